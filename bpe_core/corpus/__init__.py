@@ -1,0 +1,1 @@
+"""Which files there are, and files as Arrow batches of documents. Private."""

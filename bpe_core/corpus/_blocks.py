@@ -1,0 +1,135 @@
+"""A part of a file as blocks of whole lines, in UTF-8, with no byte-order mark."""
+
+import codecs
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from isal import igzip, isal_zlib
+
+from bpe_core._errors import BpeError
+from bpe_core._kernel import Array, byte_view, kernel
+from bpe_core._machine import WINDOW, bytes_between, lowest_bit
+from bpe_core.corpus._files import SourceFile
+from bpe_core.corpus._parts import Part, ReadOptions
+
+BLOCK_BYTES = 1 << 20
+MAX_DOCUMENT_BYTES = 256 << 20
+TOO_LONG = f"a document is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB; split it"
+_LFS_POINTER = b"version https://git-lfs"
+_STEP = WINDOW - 1
+
+# A lone surrogate makes the recoded line invalid UTF-8, which the readers report by its number.
+codecs.register_error("spark-bpe-mark", lambda error: ("\ud800", error.end))  # type: ignore[attr-defined]
+
+
+class UnreadableError(Exception):
+    """The rest of a file cannot be read."""
+
+
+def open_file(file: SourceFile) -> Any:
+    stream = open(file.path, "rb")  # noqa: SIM115
+    if file.size < 1024:
+        if stream.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            stream.close()
+            raise BpeError(f"{file.path}:1: a Git LFS pointer, not the data; run `git lfs pull`")
+        stream.seek(0)
+    return stream
+
+
+def _chunks(part: Part) -> Iterator[bytes]:
+    """The bytes of the lines that start in the part."""
+    compression = part.file.compression
+    with ExitStack() as stack:
+        stream = stack.enter_context(open_file(part.file))
+        remaining = sys.maxsize
+        if compression == "gzip":
+            stream = stack.enter_context(igzip.open(stream))
+        elif compression:
+            stream = stack.enter_context(pa.CompressedInputStream(stream, compression))
+        elif (part.start, part.end) != (0, part.file.size):
+            if part.start:
+                stream.seek(part.start - 1)
+                stream.readline(part.end - part.start + 1)
+            remaining = part.end - stream.tell()
+        chunk = b"\n"
+        try:
+            while remaining > 0 and (chunk := stream.read(min(BLOCK_BYTES, remaining))):
+                remaining -= len(chunk)
+                yield chunk
+        except (EOFError, OSError, isal_zlib.error) as error:
+            if not compression or getattr(error, "errno", None):
+                raise
+            cause = f"truncated or corrupt {compression} ({error}); fetch the file again"
+            raise UnreadableError(cause) from None
+        while chunk and not chunk.endswith(b"\n"):
+            yield (chunk := stream.readline(BLOCK_BYTES))
+
+
+def _recoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        for text in codecs.iterdecode(chunks, encoding, "spark-bpe-mark"):
+            yield text.encode("utf-8", "surrogatepass")
+    except UnicodeError as error:
+        raise UnreadableError(f"not {encoding} ({error}); check --encoding") from None
+
+
+def _joined(chunks: Iterator[bytes], by_lines: bool) -> Iterator[bytes]:
+    pending: list[bytes | memoryview] = []
+    pending_bytes = 0
+    for chunk in chunks:
+        end = chunk.rfind(b"\n") + 1 if by_lines else 0
+        if pending_bytes + (chunk.find(b"\n") if end else len(chunk)) > MAX_DOCUMENT_BYTES:
+            raise UnreadableError(TOO_LONG)
+        if end:
+            block = b"".join([*pending, memoryview(chunk)[:end]])
+            pending, pending_bytes = [], 0
+            yield block
+        pending.append(chunk[end:])
+        pending_bytes += len(chunk) - end
+    if pending_bytes:
+        yield b"".join(pending)
+
+
+def read_blocks(part: Part, options: ReadOptions, by_lines: bool = True) -> Iterator[bytes]:
+    """Yield blocks that end where lines end or, if not `by_lines`, the whole file as one."""
+    chunks = _chunks(part) if options.is_utf8 else _recoded(_chunks(part), options.encoding)
+    for index, block in enumerate(_joined(chunks, by_lines)):
+        if index or part.start:
+            yield block
+        elif first := block.removeprefix(codecs.BOM_UTF8):
+            yield first
+
+
+def lines_before(part: Part) -> int:
+    """Only messages need this, so only they pay for reading the file from its start."""
+    if part.start == 0:
+        return 0
+    return sum(chunk.count(b"\n") for chunk in _chunks(Part(part.file, 0, part.start)))
+
+
+@kernel
+def _find_lines(data: Array, offsets: Array) -> int:
+    count = position = 0
+    while position + WINDOW <= len(data):
+        newlines = bytes_between(data, position, 0x0A, 0x0A) & (1 << _STEP) - 1
+        while newlines:
+            count += 1
+            offsets[count] = position + lowest_bit(newlines) + 1
+            newlines &= newlines - 1
+        position += _STEP
+    for index in range(position, len(data)):
+        if data[index] == 0x0A or index == len(data) - 1:
+            count += 1
+            offsets[count] = index + 1
+    return count
+
+
+def line_offsets(block: bytes) -> Array:
+    data = byte_view(block)
+    offsets = np.empty(np.count_nonzero(data == 0x0A) + 2, np.int64)
+    offsets[0] = 0
+    return offsets[: _find_lines(data, offsets) + 1]

@@ -1,0 +1,71 @@
+"""Read parts of files as Arrow arrays of documents."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from bpe_core._errors import BpeError
+from bpe_core.corpus._blocks import UnreadableError, lines_before, read_blocks
+from bpe_core.corpus._files import JSON_LINES
+from bpe_core.corpus._parts import Part, ReadOptions
+from bpe_core.corpus._records import (
+    Flaw,
+    Records,
+    json_records,
+    refuse_wide_characters,
+    text_records,
+)
+
+
+class BadRecord(NamedTuple):
+    file: str
+    line: int  # or row, from 1
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.cause}"
+
+
+def check_bad_records(records: list[BadRecord], allowed: int) -> None:
+    if len(records) > allowed:
+        cure = (
+            f"more than {allowed} bad records" if allowed else "or skip it with --max-bad-records"
+        )
+        raise BpeError(f"{records[allowed]} ({cure})")
+
+
+def _line_records(part: Part, options: ReadOptions) -> Records:
+    is_json = part.file.format == JSON_LINES
+    lines, earlier_lines = 0, None
+    try:
+        for block in read_blocks(part, options, is_json or options.document_unit == "line"):
+            if lines == part.start == 0:
+                refuse_wide_characters(block)
+            count, records = (json_records if is_json else text_records)(block, options)
+            for record in records:
+                if isinstance(record, Flaw):
+                    earlier_lines = lines_before(part) if earlier_lines is None else earlier_lines
+                    record = record._replace(position=earlier_lines + lines + record.position)
+                yield record
+            lines += count
+    except UnreadableError as error:
+        raise BpeError(f"{part.file.path}:{lines_before(part) + lines + 1}: {error}") from None
+
+
+def read_part(part: Part, options: ReadOptions, bad: list[BadRecord]) -> Iterator[pa.Array]:
+    """Yield the part's documents. Bad records join `bad`, until there are too many."""
+    remaining = part.limit
+    if remaining == 0:
+        return
+    for record in _line_records(part, options):
+        if isinstance(record, Flaw):
+            bad.append(BadRecord(part.file.path, record.position + 1, record.cause))
+            check_bad_records(bad, options.max_bad_records)
+        elif remaining is None:
+            yield record
+        else:
+            yield record[:remaining]
+            remaining -= len(record)
+            if remaining <= 0:
+                return

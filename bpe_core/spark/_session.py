@@ -1,0 +1,113 @@
+"""Start and stop Spark for a command, quietly."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from pyspark import SparkConf, SparkContext
+from pyspark.java_gateway import launch_gateway
+from pyspark.sql import SparkSession
+
+from bpe_core._conf import CONF
+from bpe_core._errors import BpeError
+from bpe_core.spark._failures import explaining_failures
+
+_LOOPBACK = "127.0.0.1"
+_ON_THIS_MACHINE = re.compile(r"local.*|spark://(127\.0\.0\.1|localhost):\d+")
+# Python does the heavy work, so the JVM's optimizing compiler would only take cores from it.
+_JAVA_OPTIONS = "-XX:TieredStopAtLevel=1"
+
+
+def under_spark_submit() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+def choose_master(mode: str | None, master: str | None, submitted: str | None) -> str:
+    """`master` is what --master names, and `submitted` what spark-submit does."""
+    if mode in ("sequential", "parallel"):
+        if master:
+            raise BpeError(f"--mode {mode} runs on this machine, so it takes no --master")
+        return "local[1]" if mode == "sequential" else "local[*]"
+    chosen = master or submitted or "local[*]"
+    if mode == "distributed" and mode_of(chosen) != "distributed":
+        raise BpeError("--mode distributed needs a cluster: pass --master spark://HOST:7077")
+    return chosen
+
+
+def mode_of(master: str) -> str:
+    if master in ("local", "local[1]"):
+        return "sequential"
+    return "parallel" if master.startswith("local[") else "distributed"
+
+
+def _defaults(master: str) -> dict[str, str]:
+    lines = (CONF / "spark.properties").read_text(encoding="utf-8").splitlines()
+    defaults = dict(line.split(None, 1) for line in lines if line.strip() and line[0] != "#")
+    if _ON_THIS_MACHINE.fullmatch(master):
+        defaults |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
+    return defaults
+
+
+def _launch(properties: Mapping[str, str], verbose: bool) -> Any:
+    if not under_spark_submit():
+        if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
+            raise BpeError("Spark needs Java 17 or later: apt-get install default-jre-headless")
+        os.environ.setdefault("SPARK_SUBMIT_OPTS", _JAVA_OPTIONS)
+    conf = SparkConf(loadDefaults=False).setAll(list(properties.items()))
+    gateway = launch_gateway(conf, {} if verbose else {"stderr": subprocess.DEVNULL})
+    SparkContext._ensure_initialized(gateway=gateway)
+    if not verbose:
+        # Spark sets up its logging at first use, which would undo a level set before that.
+        getattr(getattr(gateway.jvm.org.apache.spark.util, "Utils$"), "MODULE$").log()
+        log4j = gateway.jvm.org.apache.logging.log4j
+        log4j.core.config.Configurator.setAllLevels("", log4j.Level.OFF)
+    return gateway
+
+
+def _choose_python(conf: SparkConf) -> None:
+    """Executors default to the driver's own Python, which is sure to have the package."""
+    named = conf.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
+    os.environ["PYSPARK_PYTHON"] = named or sys.executable
+
+
+@contextmanager
+def spark_session(
+    name: str,
+    mode: str | None = None,
+    master: str | None = None,
+    properties: Mapping[str, str] | None = None,
+    verbose: bool = False,
+) -> Iterator[SparkSession]:
+    if not under_spark_submit():
+        choose_master(mode, master, None)  # fail before the JVM starts
+    with explaining_failures(verbose):
+        gateway = _launch(properties or {}, verbose)
+        try:
+            conf = SparkConf().setAll(list((properties or {}).items()))
+            master = choose_master(mode, master, conf.get("spark.master"))
+            for key, value in _defaults(master).items():
+                conf.setIfMissing(key, value)
+            _choose_python(conf)
+            context = SparkContext(master, f"spark-bpe {name}", conf=conf)
+            try:
+                yield SparkSession(context)
+            finally:
+                context.stop()
+        finally:
+            if gateway.proc:
+                gateway.close()
+                gateway.proc.stdin.close()  # the JVM's signal to exit
+                gateway.proc.wait()
+
+
+def cores_of(spark: SparkSession) -> int:
+    """A cluster's size is known only once executors have joined, which one empty job waits for."""
+    context = spark.sparkContext
+    if mode_of(context.master) == "distributed":
+        context.parallelize([0], 1).count()
+    return context.defaultParallelism

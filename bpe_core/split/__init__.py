@@ -1,0 +1,1 @@
+"""Normalizers, pre-tokenizers and frozen Unicode tables. Private."""

@@ -1,0 +1,90 @@
+"""Normalizers, as steps from pieces to pieces."""
+
+import unicodedata
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from bpe_core._errors import BpeError
+from bpe_core._kernel import Array
+from bpe_core.split._matchers import Literals, find_characters, find_unstable
+from bpe_core.split._patterns import SCANNER_OF_PATTERN
+from bpe_core.split._pieces import Matches, Pieces, splice, texts_of
+from bpe_core.split._unicode import CODE_POINTS, frozen_tables
+
+Spec = dict[str, Any]
+Step = Callable[[Pieces], Pieces]
+Finder = Callable[[Pieces], Matches]
+
+
+def flattened(component: Spec | None, key: str) -> list[Spec]:
+    if component is None:
+        return []
+    if component["type"] != "Sequence":
+        return [component]
+    return [leaf for child in component[key] for leaf in flattened(child, key)]
+
+
+def unsupported(kind: str, name: object) -> BpeError:
+    return BpeError(f"the {kind} {name} is not supported")
+
+
+def finder_of(pattern: Spec) -> Finder:
+    if pattern.get("String"):
+        return Literals([pattern["String"]]).find
+    from bpe_core.split._regex import compiled  # most tokenizers never need `regex`
+
+    return compiled("" if "String" in pattern else pattern["Regex"]).find
+
+
+def scanner_of(pattern: Spec) -> int | None:
+    return SCANNER_OF_PATTERN.get(pattern.get("Regex", ""))
+
+
+def replace(find: Finder, content: str, pieces: Pieces) -> Pieces:
+    return splice(pieces, find(pieces), content)
+
+
+def prepend(prefix: str, pieces: Pieces, wanted: Array | bool = True) -> Pieces:
+    owners = np.flatnonzero((pieces.spans.ends > pieces.spans.starts) & wanted)
+    starts = pieces.spans.starts[owners]
+    return splice(pieces, Matches(owners, starts, starts), prefix)
+
+
+def _rewrite(find: Finder, change: Callable[[str], str], pieces: Pieces) -> Pieces:
+    matches = find(pieces)
+    if not len(matches.owners):
+        return pieces
+    return splice(pieces, matches, list(map(change, texts_of(pieces.data, *matches[1:]))))
+
+
+@cache
+def _lowercase() -> Step:
+    table = {int(code): lower for code, lower in frozen_tables()["lowercase"].items()}
+    has_lower = np.zeros(CODE_POINTS, np.uint16)
+    has_lower[list(table)] = 1
+    find = partial(find_characters, flag=1, classes=has_lower)
+    return partial(_rewrite, find, lambda character: character.translate(table))
+
+
+def _steps(spec: Spec) -> list[Step]:
+    match spec["type"]:
+        case "NFC" | "NFKC" as form:
+            return [partial(_rewrite, find_unstable, partial(unicodedata.normalize, form))]
+        case "Lowercase":
+            return [_lowercase()]
+        case "Prepend":
+            return [partial(prepend, spec["prepend"])]
+        case "Replace":
+            return [partial(replace, finder_of(spec["pattern"]), spec["content"])]
+        case "Strip":
+            sides = {"strip_left": r"\A\s+", "strip_right": r"(?<!\s)\s++\z"}
+            patterns = [{"Regex": pattern} for side, pattern in sides.items() if spec[side]]
+            return [partial(replace, finder_of(pattern), "") for pattern in patterns]
+    raise unsupported("normalizer", spec["type"])
+
+
+def normalizer_steps(spec: Spec | None) -> list[Step]:
+    return [step for leaf in flattened(spec, "normalizers") for step in _steps(leaf)]

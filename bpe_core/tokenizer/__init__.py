@@ -1,0 +1,1 @@
+"""Loading, encoding and decoding. Private: use `bpe_core.Tokenizer`."""

@@ -1,0 +1,3 @@
+from bpe_core._cli.main import main
+
+main()
