@@ -1,0 +1,25 @@
+"""Train BPE tokenizers with exactly Hugging Face's result, and encode with any of them.
+
+The names here, those of `bpe_core.spark` and those of `bpe_core.releases` are the public interface.
+Modules and names that start with an underscore are private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bpe_core._errors import BpeError
+
+if TYPE_CHECKING:
+    from bpe_core._api import documents, train
+    from bpe_core.tokenizer._tokenizer import Tokenizer
+
+__all__ = ["BpeError", "Tokenizer", "documents", "train"]
+
+# Loaded at first use, so that a command can start Spark while Numba is still being imported.
+_MODULES = {"Tokenizer": "tokenizer._tokenizer", "documents": "_api", "train": "_api"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'bpe_core' has no attribute {name!r}")
+    return getattr(import_module(f"bpe_core.{_MODULES[name]}"), name)

@@ -3,7 +3,7 @@
 import difflib
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from bpe_core._errors import BpeError
 
@@ -12,8 +12,27 @@ MAX_VOCAB_SIZE = 1 << 24
 DEFAULT_DRIVER_SYMBOLS = 50_000_000
 MAX_DRIVER_SYMBOLS = 1_000_000_000
 
+# What decides the words of a text, and so must agree between saved counts and a training run.
+SPLIT_SETTINGS = ("split", "split_regex", "normalizer", "add_prefix_space")
+
+
+def _is_unicode(text: str) -> str:
+    text.encode()
+    return text
+
+
+def _is_an_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is no text encoding that Python knows") from None
+    return name
+
+
 Count = Annotated[int, Field(ge=0, lt=1 << 62)]
 Positive = Annotated[int, Field(ge=1, lt=1 << 62)]
+Size = Annotated[int, Field(ge=1, le=MAX_VOCAB_SIZE)]
+Text = Annotated[str, Field(min_length=1), AfterValidator(_is_unicode)]
 
 
 class Checked(BaseModel):
@@ -35,31 +54,58 @@ class Checked(BaseModel):
 
 
 class Settings(Checked):
+    recipe: str | None = None
     input: list[str] = []
+    counts: list[str] = []
     output: str | None = None
     overwrite: bool = False
+    push_to_hub: str | None = None
+    credit: str | None = None
 
     text_field: str = "text"
     document_unit: Literal["line", "file"] = "line"
-    encoding: str = "utf-8"
+    encoding: Annotated[str, AfterValidator(_is_an_encoding)] = "utf-8"
     keep_line_endings: bool = False
-    max_bad_records: Count = 0
+    max_bad_records: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+    num_docs: Positive | None = None
+    holdout: Annotated[int, Field(ge=0, le=1_000_000)] = 0
 
-    vocab_size: Annotated[int, Field(ge=1, le=MAX_VOCAB_SIZE)] = 32_000
     split: Literal["gpt2", "cl100k", "o200k", "whitespace"] = "gpt2"
-    special_tokens: list[Annotated[str, Field(min_length=1)]] = []
+    split_regex: Text | None = None
+    normalizer: Literal["none", "nfc", "nfkc"] = "none"
+    add_prefix_space: bool = False
+    special_tokens: list[Text] = []
+    cut_special_tokens: bool = False
+    extend: str | None = None
+
+    vocab_size: Annotated[list[Size], Field(min_length=1)] = [32_000]
     min_frequency: Count = 2
+    template: Literal["none", "cls-sep"] = "none"
+    pad_token: Text | None = None
+    unk_token: Text | None = None
+    bos_token: Text | None = None
+    eos_token: Text | None = None
+    cls_token: Text | None = None
+    sep_token: Text | None = None
+    mask_token: Text | None = None
+
+    check: bool = False
+    suites: str | None = None
+    baseline: str | None = None
 
     mode: Literal["sequential", "parallel", "distributed"] | None = None
     master: str | None = None
     partitions: Annotated[int, Field(ge=1, le=50_000)] | None = None
     driver_symbols: Annotated[int, Field(ge=2, le=MAX_DRIVER_SYMBOLS)] = DEFAULT_DRIVER_SYMBOLS
+    work_dir: str | None = None
+    tmp_dir: str | None = None
 
-    @field_validator("encoding")
+    @field_validator("input", "counts", "vocab_size", mode="before")
     @classmethod
-    def _is_an_encoding(cls, name: str) -> str:
-        try:
-            "".encode(name)
-        except LookupError:
-            raise ValueError(f"{name!r} is no text encoding that Python knows") from None
-        return name
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str | int) else value
+
+    @field_validator("vocab_size")
+    @classmethod
+    def _ascending(cls, sizes: list[int]) -> list[int]:
+        return sorted(set(sizes))

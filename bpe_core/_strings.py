@@ -32,12 +32,16 @@ def is_utf8(data: Any) -> bool:
     return True
 
 
+def is_arrow(texts: object) -> bool:
+    return isinstance(texts, pa.Array | pa.ChunkedArray)
+
+
 def encode_texts(texts: Any, first_number: int = 0) -> tuple[Array, Array]:
     """The UTF-8 of a list or an Arrow array of strings, and the offsets into it."""
     if isinstance(texts, pa.ChunkedArray):
-        texts = texts.cast(pa.large_string()).combine_chunks()
+        texts = texts.combine_chunks()
     if isinstance(texts, pa.Array):
-        if not texts.null_count and "string" in str(texts.type):
+        if not texts.null_count and texts.type in (pa.string(), pa.large_string()):
             return buffers_of(texts)
         texts = texts.to_pylist()
     try:

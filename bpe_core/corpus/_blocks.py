@@ -1,6 +1,8 @@
 """A part of a file as blocks of whole lines, in UTF-8, with no byte-order mark."""
 
 import codecs
+import io
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -15,6 +17,7 @@ from bpe_core._kernel import Array, byte_view, kernel
 from bpe_core._machine import WINDOW, bytes_between, lowest_bit
 from bpe_core.corpus._files import SourceFile
 from bpe_core.corpus._parts import Part, ReadOptions
+from bpe_core.corpus._remote import RemoteFile, is_url
 
 BLOCK_BYTES = 1 << 20
 MAX_DOCUMENT_BYTES = 256 << 20
@@ -31,11 +34,16 @@ class UnreadableError(Exception):
 
 
 def open_file(file: SourceFile) -> Any:
-    stream = open(file.path, "rb")  # noqa: SIM115
+    if is_url(file.path):
+        stream: Any = io.BufferedReader(RemoteFile(file.path, file.size))
+    elif os.path.getsize(file.path) == file.size:
+        stream = open(file.path, "rb")  # noqa: SIM115
+    else:
+        raise BpeError(f"{file}: changed during the run; start again when it is complete")
     if file.size < 1024:
         if stream.read(len(_LFS_POINTER)) == _LFS_POINTER:
             stream.close()
-            raise BpeError(f"{file.path}:1: a Git LFS pointer, not the data; run `git lfs pull`")
+            raise BpeError(f"{file}:1: a Git LFS pointer, not the data; run `git lfs pull`")
         stream.seek(0)
     return stream
 

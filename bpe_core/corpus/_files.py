@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from bpe_core._errors import BpeError
+from bpe_core.corpus._remote import is_url, list_remote, without_secrets
 
 TEXT, JSON_LINES, PARQUET = "text", "jsonl", "parquet"
 _FORMATS = {
@@ -30,6 +31,9 @@ class SourceFile(NamedTuple):
     size: int
     stamp: str  # changes when the content does
 
+    def __str__(self) -> str:
+        return without_secrets(self.path)
+
     @property
     def compression(self) -> str | None:
         return _COMPRESSIONS.get(_suffixes(self.path)[1])
@@ -46,7 +50,7 @@ class Listing(NamedTuple):
 
 def _suffixes(path: str) -> tuple[str, str]:
     """The suffixes of format and compression: (".json", ".gz"), or (".txt", "")."""
-    stem, last = os.path.splitext(path.lower())
+    stem, last = os.path.splitext(without_secrets(path).lower())
     return (os.path.splitext(stem)[1], last) if last in _COMPRESSIONS else (last, "")
 
 
@@ -93,23 +97,34 @@ def _local_files(source: str) -> Iterator[tuple[str, SourceFile, bool]]:
             yield os.path.realpath(path), file, path == match
 
 
+def _remote_files(source: str) -> Iterator[tuple[str, SourceFile, bool]]:
+    found = list(list_remote(source))
+    if not found:
+        raise BpeError(f"{without_secrets(source)}: nothing matches it")
+    for url, size, stamp, below in found:
+        if url == source or not _is_marker(below or url.rsplit("/", 1)[1]):
+            yield url, SourceFile(url, size, stamp), not below
+
+
 def list_files(sources: Iterable[str]) -> Listing:
     """The files of paths, folders and patterns: each once, in sorted order."""
     files: dict[str, SourceFile] = {}
     skipped: dict[str, str] = {}
     sources = list(sources)
     for source in sources:
-        for identity, file, named in _local_files(source):
+        for identity, file, named in (_remote_files if is_url(source) else _local_files)(source):
             suffix = _suffixes(file.path)[0]
             if named and suffix in _ARCHIVES:
-                raise BpeError(f"{file.path}: unpack {suffix} files first; gzip and zstd are read")
+                raise BpeError(f"{file}: unpack {suffix} files first; gzip and zstd are read")
+            if file.compression and file.format == PARQUET:
+                raise BpeError(f"{file}: Parquet has its own compression; decompress the file")
             if named or suffix in _FORMATS:
                 files[identity] = min(file, files.get(identity, file))
             else:
                 skipped[identity] = file.path
     if not files:
         raise BpeError(
-            f"{', '.join(sources)}: no .txt, .json, .jsonl or .parquet files there; "
+            f"{without_secrets(', '.join(sources))}: no .txt, .json, .jsonl or .parquet files there; "
             "to read other files as text, name them with a pattern such as 'folder/**/*.py'"
         )
     return Listing(

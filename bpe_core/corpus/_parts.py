@@ -3,6 +3,7 @@
 import codecs
 import math
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from bpe_core.corpus._files import JSON_LINES, PARQUET, SourceFile
@@ -22,6 +23,10 @@ class ReadOptions(NamedTuple):
     keep_line_endings: bool = False
     max_bad_records: int = 0
 
+    @classmethod
+    def of(cls, settings: object) -> "ReadOptions":
+        return cls(*(getattr(settings, name) for name in cls._fields))
+
     @property
     def is_utf8(self) -> bool:
         return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
@@ -33,7 +38,6 @@ class Part(NamedTuple):
     file: SourceFile
     start: int
     end: int
-    limit: int | None = None  # only so many documents
 
 
 def _weight(file: SourceFile) -> int:
@@ -68,18 +72,21 @@ def cut_parts(parts: Sequence[Part], options: ReadOptions, largest: int) -> list
     """Cut the parts that can be cut, so that none costs much more than `largest`."""
     cut = []
     for part in parts:
-        if part.limit is None and part.end > part.start and _can_split(part.file, options):
+        if part.end > part.start and _can_split(part.file, options):
             cut += _cut(part, math.ceil(largest / _weight(part.file)))
         else:
             cut.append(part)
     return cut
 
 
-def pack(parts: Sequence[Part], options: ReadOptions, tasks: int) -> list[list[Part]]:
-    """Deal parts, in order, to about `tasks` tasks."""
-    if not parts:
-        return []
-    parts = cut_parts(parts, options, math.ceil(sum(map(cost, parts)) / tasks / _PARTS_PER_TASK))
+def _joined(parts: Sequence[Part]) -> list[Part]:
+    """Put neighbouring parts of a file together again, so that it is opened once."""
+    runs = (list(run) for _, run in groupby(parts, lambda part: part.file))
+    return [run[0]._replace(end=run[-1].end) for run in runs]
+
+
+def deal(parts: Sequence[Part], tasks: int) -> list[list[Part]]:
+    """Deal parts, in order, to at most `tasks` tasks."""
     target = sum(map(cost, parts)) / tasks
     packed: dict[int, list[Part]] = {}
     position = 0
@@ -87,3 +94,8 @@ def pack(parts: Sequence[Part], options: ReadOptions, tasks: int) -> list[list[P
         packed.setdefault(int((position + cost(part) / 2) / target), []).append(part)
         position += cost(part)
     return list(packed.values())
+
+
+def pack(parts: Sequence[Part], options: ReadOptions, tasks: int) -> list[list[Part]]:
+    largest = max(sum(map(cost, parts)) // tasks // _PARTS_PER_TASK, _COST_OF_OPENING)
+    return [_joined(task) for task in deal(cut_parts(parts, options, largest), tasks)]

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from bpe_core._errors import BpeError
 from bpe_core.corpus._blocks import UnreadableError, lines_before, read_blocks
-from bpe_core.corpus._files import JSON_LINES
+from bpe_core.corpus._files import JSON_LINES, PARQUET
+from bpe_core.corpus._parquet import parquet_records
 from bpe_core.corpus._parts import Part, ReadOptions
 from bpe_core.corpus._records import (
     Flaw,
@@ -50,22 +51,18 @@ def _line_records(part: Part, options: ReadOptions) -> Records:
                 yield record
             lines += count
     except UnreadableError as error:
-        raise BpeError(f"{part.file.path}:{lines_before(part) + lines + 1}: {error}") from None
+        raise BpeError(f"{part.file}:{lines_before(part) + lines + 1}: {error}") from None
 
 
 def read_part(part: Part, options: ReadOptions, bad: list[BadRecord]) -> Iterator[pa.Array]:
     """Yield the part's documents. Bad records join `bad`, until there are too many."""
-    remaining = part.limit
-    if remaining == 0:
+    if not part.file.size:
         return
-    for record in _line_records(part, options):
+    is_parquet = part.file.format == PARQUET
+    records = parquet_records(part, options.text_field) if is_parquet else _line_records(part, options)
+    for record in records:
         if isinstance(record, Flaw):
-            bad.append(BadRecord(part.file.path, record.position + 1, record.cause))
+            bad.append(BadRecord(str(part.file), record.position + 1, record.cause))
             check_bad_records(bad, options.max_bad_records)
-        elif remaining is None:
-            yield record
         else:
-            yield record[:remaining]
-            remaining -= len(record)
-            if remaining <= 0:
-                return
+            yield record

@@ -26,12 +26,8 @@ _NONE = -1
 @inlined
 def _record(found: Array, count: int, owner: int, start: int, end: int, label: int) -> int:
     if count < found.shape[1]:
-        found[0, count], found[1, count], found[2, count], found[3, count] = (
-            owner,
-            start,
-            end,
-            label,
-        )
+        found[0, count], found[1, count] = owner, start
+        found[2, count], found[3, count] = end, label
     return count + 1
 
 
@@ -98,7 +94,8 @@ def _find_unstable(data: Array, spans: Spans, found: Array, classes: Array) -> i
     count = 0
     for owner in range(len(spans.ends)):
         position, end = spans.starts[owner], spans.ends[owner]
-        while (position := _next_between(data, position, end, 0x80, 0xFF)) < end:
+        position = _next_between(data, position, end, 0x80, 0xFF)
+        while position < end:
             flags, after = class_at(classes, data, position)
             if flags & UNSTABLE:
                 after = run_end(classes, data, after, end, UNSTABLE, UNSTABLE)
@@ -107,7 +104,7 @@ def _find_unstable(data: Array, spans: Spans, found: Array, classes: Array) -> i
                     if not class_at(classes, data, base)[0] & INERT:
                         position = base
                 count = _record(found, count, owner, position, after, 0)
-            position = after
+            position = _next_between(data, after, end, 0x80, 0xFF)
     return count
 
 
@@ -123,7 +120,8 @@ def _find_literals(
     count = 0
     for owner in range(len(spans.ends)):
         position, end = spans.starts[owner], spans.ends[owner]
-        while (position := _next_between(data, position, end, low, high)) < end:
+        position = _next_between(data, position, end, low, high)
+        while position < end:
             node, literal, stop = 0, _NONE, position + 1
             for index in range(position, end):
                 row = find_pair(trie, pair_key(node, data[index]))
@@ -134,7 +132,7 @@ def _find_literals(
                     literal, stop = trie[row, _LITERAL], index + 1
             if literal != _NONE:
                 count = _record(found, count, owner, position, stop, literal)
-            position = stop
+            position = _next_between(data, stop, end, low, high)
     return count
 
 

@@ -1,13 +1,28 @@
 """The way from text to words, as a tokenizer.json describes it. Training and encoding share it."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from bpe_core._errors import BpeError
 from bpe_core._strings import encode_texts
 from bpe_core.split._added_tokens import AddedTokens
+from bpe_core.split._marks import MARK, can_cut_at_marks, cut_at_marks
+from bpe_core.split._matchers import Literals
 from bpe_core.split._normalizers import Spec, normalizer_steps
+from bpe_core.split._patterns import WHOLE
 from bpe_core.split._pieces import Pieces, as_pieces, texts_of
 from bpe_core.split._pre_tokenizers import pre_tokenizer
+
+
+def split_spec(spec: Spec, cut_special_tokens: bool = True) -> Spec:
+    """The part of a tokenizer.json that decides its words, small enough to send to tasks."""
+    _, scanner, byte_level = pre_tokenizer(spec)
+    return {
+        "normalizer": spec["normalizer"],
+        "pre_tokenizer": spec["pre_tokenizer"],
+        "added_tokens": [t for t in spec["added_tokens"] if cut_special_tokens or not t["special"]],
+        "cut_at_marks": scanner == WHOLE and not byte_level and can_cut_at_marks(spec["model"]),
+    }
 
 
 class Splitter:
@@ -16,6 +31,8 @@ class Splitter:
     def __init__(self, spec: Spec) -> None:
         self._normalizers = normalizer_steps(spec.get("normalizer"))
         self._steps, self.scanner, self.byte_level = pre_tokenizer(spec)
+        if spec.get("cut_at_marks"):
+            self._steps.append(partial(cut_at_marks, Literals([MARK])))
         added = sorted(spec.get("added_tokens", []), key=lambda token: not token["special"])
         raw = [token for token in added if not token["normalized"]]
         normalized = [token for token in added if token["normalized"]]

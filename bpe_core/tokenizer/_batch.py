@@ -1,0 +1,39 @@
+"""The result of encoding many texts."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, overload
+
+from bpe_core._kernel import Array
+
+
+class EncodedBatch(Sequence[list[int]]):
+    """One list of ids for each text, made when it is asked for.
+
+    For bulk work, text i has `ids[offsets[i] : offsets[i + 1]]`, in int32 and int64 NumPy arrays.
+    """
+
+    def __init__(self, ids: Array, offsets: Array) -> None:
+        self.ids, self.offsets = ids, offsets
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @overload
+    def __getitem__(self, index: int) -> list[int]: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[list[int]]: ...
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return [self[row] for row in chosen]
+        return self.ids[self.offsets[chosen] : self.offsets[chosen + 1]].tolist()
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return (self.ids[start:end].tolist() for start, end in pairwise(self.offsets.tolist()))
+
+    def __eq__(self, other: object) -> bool:
+        return list(self) == list(other) if isinstance(other, Sequence) else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"EncodedBatch({len(self)} texts, {len(self.ids)} ids)"
