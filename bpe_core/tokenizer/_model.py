@@ -123,7 +123,9 @@ def _spell_symbols(model: Model, data: Array, start: int, end: int, out: Array) 
             out[size] = model.unk
             size, unk_waits = size + unk_waits, False
             out[size], size = model.symbols[row, 1], size + 1
-        elif (spelt := _spell_fallback(model, code, affixes, out, size)) > size:
+            continue
+        spelt = _spell_fallback(model, code, affixes, out, size)
+        if spelt > size:
             size = spelt
         elif model.unk != MISSING:
             out[size] = model.unk
