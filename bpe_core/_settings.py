@@ -14,6 +14,19 @@ MAX_DRIVER_SYMBOLS = 1_000_000_000
 
 # What decides the words of a text, and so must agree between saved counts and a training run.
 SPLIT_SETTINGS = ("split", "split_regex", "normalizer", "add_prefix_space")
+TRAINING_SETTINGS = (
+    *("vocab_size", "min_frequency", "template", "credit"),
+    *(f"{role}_token" for role in ("pad", "unk", "bos", "eos", "cls", "sep", "mask")),
+)
+# What decides the documents of a set of files.
+READ_SETTINGS = (
+    *("text_field", "document_unit", "encoding", "keep_line_endings"),
+    *("max_bad_records", "num_docs", "holdout"),
+)
+
+
+def flag_of(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
 
 
 def _is_unicode(text: str) -> str:
@@ -99,6 +112,9 @@ class Settings(Checked):
     driver_symbols: Annotated[int, Field(ge=2, le=MAX_DRIVER_SYMBOLS)] = DEFAULT_DRIVER_SYMBOLS
     work_dir: str | None = None
     tmp_dir: str | None = None
+
+    def pick(self, names: tuple[str, ...]) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
 
     @field_validator("input", "counts", "vocab_size", mode="before")
     @classmethod

@@ -1,3 +1,6 @@
+"""`spark-bpe train`, for spark-submit."""
+
 from bpe_core._cli.main import main
 
-main()
+if __name__ == "__main__":
+    main("train")

@@ -22,6 +22,7 @@ from bpe_core.corpus._remote import RemoteFile, is_url
 BLOCK_BYTES = 1 << 20
 MAX_DOCUMENT_BYTES = 256 << 20
 TOO_LONG = f"a document is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB; split it"
+STANDARD_INPUT = SourceFile("standard input", -1, "")
 _LFS_POINTER = b"version https://git-lfs"
 _STEP = WINDOW - 1
 
@@ -77,6 +78,10 @@ def _chunks(part: Part) -> Iterator[bytes]:
             yield (chunk := stream.readline(BLOCK_BYTES))
 
 
+def _piped_chunks() -> Iterator[bytes]:
+    return iter(lambda: os.read(0, BLOCK_BYTES), b"")
+
+
 def _recoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     try:
         for text in codecs.iterdecode(chunks, encoding, "spark-bpe-mark"):
@@ -104,7 +109,8 @@ def _joined(chunks: Iterator[bytes], by_lines: bool) -> Iterator[bytes]:
 
 def read_blocks(part: Part, options: ReadOptions, by_lines: bool = True) -> Iterator[bytes]:
     """Yield blocks that end where lines end or, if not `by_lines`, the whole file as one."""
-    chunks = _chunks(part) if options.is_utf8 else _recoded(_chunks(part), options.encoding)
+    chunks = _chunks(part) if part.file != STANDARD_INPUT else _piped_chunks()
+    chunks = chunks if options.is_utf8 else _recoded(chunks, options.encoding)
     for index, block in enumerate(_joined(chunks, by_lines)):
         if index or part.start:
             yield block

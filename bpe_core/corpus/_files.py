@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from bpe_core._errors import BpeError
+from bpe_core._errors import BpeError, MissingInputError
+from bpe_core._stored import key_of
 from bpe_core.corpus._remote import is_url, list_remote, without_secrets
 
 TEXT, JSON_LINES, PARQUET = "text", "jsonl", "parquet"
@@ -46,6 +47,11 @@ class SourceFile(NamedTuple):
 class Listing(NamedTuple):
     files: list[SourceFile]
     skipped: list[str]  # files in folders whose names show no format that we read
+
+    @property
+    def key(self) -> str:
+        """Changes when any file does."""
+        return key_of(self.files)
 
 
 def _suffixes(path: str) -> tuple[str, str]:
@@ -87,7 +93,9 @@ def _local_files(source: str) -> Iterator[tuple[str, SourceFile, bool]]:
     """Yield each file's identity, the file, and whether it was named rather than met in a folder."""
     matches = _matches(os.path.abspath(os.path.expanduser(source)))
     if not matches:
-        raise BpeError(f"{source}: no such file or folder, and nothing matches it as a pattern")
+        raise MissingInputError(
+            f"{source}: no such file or folder, and nothing matches it as a pattern"
+        )
     for match in matches:
         for path in _walk(match) if os.path.isdir(match) else [match]:
             status = os.stat(path)
@@ -100,7 +108,7 @@ def _local_files(source: str) -> Iterator[tuple[str, SourceFile, bool]]:
 def _remote_files(source: str) -> Iterator[tuple[str, SourceFile, bool]]:
     found = list(list_remote(source))
     if not found:
-        raise BpeError(f"{without_secrets(source)}: nothing matches it")
+        raise MissingInputError(f"{without_secrets(source)}: nothing matches it")
     for url, size, stamp, below in found:
         if url == source or not _is_marker(below or url.rsplit("/", 1)[1]):
             yield url, SourceFile(url, size, stamp), not below
@@ -123,7 +131,7 @@ def list_files(sources: Iterable[str]) -> Listing:
             else:
                 skipped[identity] = file.path
     if not files:
-        raise BpeError(
+        raise MissingInputError(
             f"{without_secrets(', '.join(sources))}: no .txt, .json, .jsonl or .parquet files there; "
             "to read other files as text, name them with a pattern such as 'folder/**/*.py'"
         )

@@ -59,7 +59,9 @@ def read_part(part: Part, options: ReadOptions, bad: list[BadRecord]) -> Iterato
     if not part.file.size:
         return
     is_parquet = part.file.format == PARQUET
-    records = parquet_records(part, options.text_field) if is_parquet else _line_records(part, options)
+    records = (
+        parquet_records(part, options.text_field) if is_parquet else _line_records(part, options)
+    )
     for record in records:
         if isinstance(record, Flaw):
             bad.append(BadRecord(str(part.file), record.position + 1, record.cause))

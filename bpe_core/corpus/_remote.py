@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from bpe_core._errors import BpeError
+from bpe_core._errors import BpeError, MissingInputError
 
 Result = TypeVar("Result")
 
@@ -61,7 +61,8 @@ def _patiently(url: str, action: Callable[[], Result]) -> Result:
                 lasting |= "credentials" in str(error).lower()
             pause = None if lasting else next(pauses, None)
             if pause is None:
-                raise BpeError(without_secrets(f"{url}: {_cause(error, status)}")) from None
+                kind = MissingInputError if isinstance(error, FileNotFoundError) else BpeError
+                raise kind(without_secrets(f"{url}: {_cause(error, status)}")) from None
             time.sleep(pause)
 
 
@@ -96,7 +97,12 @@ def list_remote(url: str) -> Iterator[tuple[str, int, str, str]]:
         stamp = next((str(info[key]) for key in _STAMPS if info.get(key)), "")
         below = name.removeprefix(path.rstrip("/") + "/") if is_folder else ""
         # Without a stamp nothing shows a change, so nothing may be taken for unchanged.
-        yield name if is_web else f"{scheme}://{name}", info["size"], stamp or str(time.time()), below
+        yield (
+            name if is_web else f"{scheme}://{name}",
+            info["size"],
+            stamp or str(time.time()),
+            below,
+        )
 
 
 class RemoteFile(io.RawIOBase):

@@ -9,6 +9,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
 
@@ -102,18 +103,33 @@ def _last_texts(parts: list[Part], count: int, options: ReadOptions, tally: Tall
     return texts
 
 
+def _within_limit(limit: int, tally: Tally, batches: list[pa.Array]) -> Iterator[pa.Array]:
+    for batch in batches:
+        if len(batch := batch[: limit - tally.documents]):
+            tally.documents += len(batch)
+            tally.text_bytes += batch.nbytes - 8 * len(batch)  # less the offsets
+            yield batch
+
+
+def read_stream(
+    batches: Iterable[pa.Array], settings: Settings, tally: Tally
+) -> Iterator[pa.Array]:
+    """Select from a stream, which may be endless: the documents after the limit are held out."""
+    limit, queue, seen = settings.num_docs or sys.maxsize, _Queue(), 0
+    for batch in batches:
+        batch = batch[: min(len(batch), limit + settings.holdout - seen)]
+        seen += len(batch)
+        yield from _within_limit(limit, tally, queue.push(batch, settings.holdout))
+        if tally.documents == limit:
+            break
+    tally.held_out = queue.texts()
+
+
 def read_task(task: Task, options: ReadOptions, tally: Tally) -> Iterator[pa.Array]:
     """Yield the documents within the limit that have `holdout` others after them."""
     limit = task.limit or sys.maxsize
     parts, queue, seen = [*task.parts, *task.beyond], _Queue(), 0
-
-    def within_limit(batches: list[pa.Array]) -> Iterator[pa.Array]:
-        for batch in batches:
-            if len(batch := batch[: limit - tally.documents]):
-                tally.documents += len(batch)
-                tally.text_bytes += batch.nbytes - 8 * len(batch)  # less the offsets
-                yield batch
-
+    within_limit = partial(_within_limit, limit, tally)
     rest_of_file: list[Part] = []
     for index, part in enumerate(parts):
         if index == len(task.parts) and seen < limit:
@@ -144,7 +160,9 @@ def _next_wave(
     spent = sum(cost(part) for task, _ in done for part in task.parts)
     wanted = (settings.num_docs or 0) - documents
     expected = spent * min(wanted / max(documents, 1), _WAVE_GROWTH)
-    fitting = takewhile(lambda total: total <= max(expected, _WAVE_STEP), accumulate(map(cost, parts)))
+    fitting = takewhile(
+        lambda total: total <= max(expected, _WAVE_STEP), accumulate(map(cost, parts))
+    )
     chosen = parts[: max(1, len(list(fitting)))]
     count = 1 if expected <= _WAVE_STEP else settings.partitions or task_count(chosen, cores)
     first, *others = deal(chosen, count)

@@ -1,39 +1,77 @@
 """The files that describe a tokenizer."""
 
+import json
+import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bpe_core.export._folder import json_bytes
-from bpe_core.split._byte_level import token_bytes
-
-RUN_FILE = "run.json"
-FORMAT_VERSION = 1
-ROLES = ("pad", "unk", "bos", "eos", "cls", "sep", "mask")
-
-
-def readable(raw: bytes) -> str:
-    r"""Bytes as text: \xHH for those that are not UTF-8, and \\ for a backslash."""
-    return raw.replace(b"\\", b"\\\\").decode(errors="backslashreplace")
+from bpe_core._stored import versioned
+from bpe_core.export._card import model_card
+from bpe_core.export._folder import RUN_FILE, OutputFolder, json_bytes
+from bpe_core.export._tiktoken import tiktoken_files, tiktoken_obstacle
+from bpe_core.tokenizer._ranks import readable
+from bpe_core.tokenizer._tokenizer import Tokenizer
 
 
-def write_tokenizer(folder: Path, spec: dict[str, Any], byte_level: bool) -> None:
-    specials = [token["content"] for token in spec["added_tokens"]]
-    roles = {
-        f"{role}_token": token
-        for role in ROLES
-        for token in specials
-        if token.lower() in (f"<{role}>", f"[{role}]")
+def _tokenizer_json(spec: dict[str, Any]) -> bytes:
+    """Indented, but with the two long lists left to the fast encoder, an entry on each line."""
+    model = spec["model"]
+    head = json_bytes(
+        {**spec, "model": {k: model[k] for k in model if k not in ("vocab", "merges")}}
+    )
+    vocab = json.dumps(model["vocab"], ensure_ascii=False, separators=(",\n      ", ": "))
+    merges = json.dumps(model["merges"], ensure_ascii=False, separators=(",\n", ": "))
+    merges = merges.replace('",\n"', '", "').replace("\n", "\n      ")
+    tail = (
+        f',\n    "vocab": {{\n      {vocab[1:-1]}\n    }},\n    "merges": [\n      {merges[1:-1]}'
+    )
+    return head.removesuffix(b"\n  }\n}\n") + f"{tail}\n    ]\n  }}\n}}\n".encode()
+
+
+def _files_of(tokenizer: Tokenizer) -> dict[str, bytes]:
+    config = tokenizer._config
+    texts = {index: readable(raw) for index, raw in tokenizer._raw_tokens.items()}
+    lines = json.dumps(texts, ensure_ascii=False, separators=(",\n  ", ": "))[1:-1]
+    has_type_ids = '"type_id": 1' in json.dumps(tokenizer._spec["post_processor"])
+    inputs = ["input_ids", *(["token_type_ids"] if has_type_ids else []), "attention_mask"]
+    defaults = {"clean_up_tokenization_spaces": False, "model_input_names": inputs}
+    has_ranks = not tiktoken_obstacle(tokenizer)
+    return {
+        "tokenizer.json": _tokenizer_json(tokenizer._spec),
+        "tokenizer_config.json": json_bytes(
+            {
+                "tokenizer_class": "PreTrainedTokenizerFast",
+                **defaults,
+                **dict(sorted(config.items())),
+            }
+        ),
+        "special_tokens_map.json": json_bytes(
+            {role: token for role, token in sorted(config.items()) if role.endswith("_token")}
+        ),
+        "id_to_text.json": f"{{\n  {lines}\n}}\n".encode(),
+        **(tiktoken_files(tokenizer) if has_ranks else {}),
+        "README.md": model_card(tokenizer, has_ranks).encode(errors="backslashreplace"),
     }
-    contents = {
-        "tokenizer.json": spec,
-        "tokenizer_config.json": {"tokenizer_class": "PreTrainedTokenizerFast", **roles},
-        "special_tokens_map.json": roles,
-        "id_to_text.json": {
-            index: readable(
-                token_bytes(token) if byte_level and token not in specials else token.encode()
-            )
-            for token, index in spec["model"]["vocab"].items()
-        },
-    }
-    for name, content in contents.items():
-        (folder / name).write_bytes(json_bytes(content))
+
+
+def _write(folder: Path, tokenizer: Tokenizer) -> list[str]:
+    files = _files_of(tokenizer)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return sorted(files)
+
+
+def save_tokenizer(tokenizer: Tokenizer, folder: str | os.PathLike[str], overwrite: bool) -> None:
+    output = OutputFolder(folder, RUN_FILE, overwrite)
+    output.check()
+    with output.writing(versioned(tokenizer._run)) as staging:
+        _write(staging, tokenizer)
+
+
+def save_sweep(tokenizers: Mapping[int, Tokenizer], output: OutputFolder) -> None:
+    with output.writing(versioned({"sizes": list(tokenizers)})) as staging:
+        for size, tokenizer in tokenizers.items():
+            (folder := staging / str(size)).mkdir()
+            record = {**tokenizer._run, "files": [*_write(folder, tokenizer), RUN_FILE]}
+            (folder / RUN_FILE).write_bytes(json_bytes(versioned(record)))

@@ -17,12 +17,13 @@ from typing import Any
 
 from bpe_core._errors import BpeError
 
+RUN_FILE = "run.json"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
-def json_bytes(value: Any) -> bytes:
+def json_bytes(value: Any, indent: int | None = 2) -> bytes:
     # File names that are not UTF-8 arrive as lone surrogates, which JSON can escape.
-    text = json.dumps(value, ensure_ascii=False, indent=2) + "\n"
+    text = json.dumps(value, ensure_ascii=False, indent=indent) + "\n"
     return text.encode(errors="backslashreplace")
 
 

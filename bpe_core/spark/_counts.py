@@ -1,27 +1,26 @@
-"""Word counts on the cluster.
-
-Each task combines its own words and hands Spark blocks of arrays, since a row for each word would
-cost more than the counting. A word may thus be in several tasks' blocks until they are summed.
-"""
+"""Word counts on the cluster. A word may be in several tasks' blocks until they are summed."""
 
 import math
 import pickle
-from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
-from typing import Any
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
 
 import pyarrow as pa
 from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
-from bpe_core._strings import string_array
-from bpe_core.spark._tasks import ROWS, Tally
+from bpe_core.counts._tables import TablePart, read_table_part, word_table
+from bpe_core.spark._failures import in_task
+from bpe_core.spark._scan import Scan, unpickled
+from bpe_core.spark._session import cores_of
 from bpe_core.training._counter import sum_words
 from bpe_core.training._words import Words, in_blocks, in_buckets
 
 # A partition's words take four bytes a symbol as ids, and as much again while they are merged.
 _PARTITION_BYTES = 32 << 20
 _MOST_PARTITIONS = 50_000
+# What the JVM may gather in one piece, with its default heap.
+_COLLECT_BYTES = 96 << 20
 
 
 def sum_blocks(blocks: "RDD[Words]", partitions: int) -> "RDD[Words]":
@@ -30,82 +29,75 @@ def sum_blocks(blocks: "RDD[Words]", partitions: int) -> "RDD[Words]":
     return dealt.mapPartitions(lambda rows: in_blocks(sum_words(block for _, block in rows)))
 
 
-def word_table(words: Words) -> pa.RecordBatch:
-    return pa.record_batch(
-        {"word": string_array(words.units, words.offsets), "count": words.counts}
-    )
+def fetch(blocks: "RDD[Words]") -> Iterator[Words]:
+    return blocks.toLocalIterator(prefetchPartitions=True)
+
+
+def _partitions_for(word_bytes: int, cores: int) -> int:
+    return min(max(math.ceil(word_bytes / _PARTITION_BYTES / cores), 1) * cores, _MOST_PARTITIONS)
+
+
+class ClusterCounts:
+    def __init__(self, blocks: "RDD[Words]", partitions: int) -> None:
+        self._blocks, self.partitions = blocks, partitions
+
+    @cached_property
+    def summed(self) -> "RDD[Words]":
+        """Blocks in which each word appears once."""
+        return sum_blocks(self._blocks, self.partitions).persist(StorageLevel.DISK_ONLY)
+
+    def release(self) -> None:
+        if "summed" in vars(self):
+            self.summed.unpersist()
+
+
+def _read_part(part: TablePart) -> Iterator[Words]:
+    with in_task():
+        yield from read_table_part(part)
+
+
+def counts_of_tables(
+    spark: SparkSession, parts: list[TablePart], word_bytes: int, partitions: int | None
+) -> ClusterCounts:
+    blocks = spark.sparkContext.parallelize(parts, len(parts)).flatMap(_read_part)
+    return ClusterCounts(blocks, partitions or _partitions_for(word_bytes, cores_of(spark)))
+
+
+def _deal(buckets: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for words in unpickled(batches):
+        for bucket, block in in_buckets(words, buckets):
+            yield pa.record_batch({"bucket": [bucket], "content": [pickle.dumps(block)]})
 
 
 def _sum_buckets(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    blocks = (pickle.loads(value.as_py()) for batch in batches for value in batch["content"])
-    schema = pa.schema({"word": pa.string(), "count": pa.int64()})
-    return (word_table(block).cast(schema) for block in in_blocks(sum_words(blocks)))
+    return map(word_table, in_blocks(sum_words(unpickled(batches))))
 
 
-class WordCounts:
-    def __init__(self, spark: SparkSession, cores: int, partitions: int | None = None) -> None:
-        self.spark, self.cores = spark, cores
-        self.tallies: list[Tally] = []
-        self._partitions = partitions
-        self._stored: list[DataFrame] = []
-        self._kept: list[DataFrame] = []
+class ScannedCounts(ClusterCounts):
+    def __init__(self, scan: Scan, partitions: int | None) -> None:
+        self._scan = scan
+        self.word_bytes = sum(tally.word_bytes for tally in scan.tallies)
+        self.characters: set[str] = set().union(*(tally.characters for tally in scan.tallies))
+        self.partitions = partitions or _partitions_for(self.word_bytes, scan.cores)
 
     @property
-    def word_bytes(self) -> int:
-        """The size of the words before summing: at least their number of symbols."""
-        return sum(tally.word_bytes for tally in self.tallies)
+    def _blocks(self) -> "RDD[Words]":  # type: ignore[override]
+        return self._scan.results().rdd.map(lambda row: pickle.loads(row.content))
 
-    @property
-    def characters(self) -> set[str]:
-        return set().union(*(tally.characters for tally in self.tallies))
-
-    @property
-    def partitions(self) -> int:
-        waves = math.ceil(self.word_bytes / _PARTITION_BYTES / self.cores)
-        return self._partitions or min(max(waves, 1) * self.cores, _MOST_PARTITIONS)
-
-    def numbers(self, tasks: int) -> DataFrame:
-        return self.spark.range(0, tasks, 1, tasks)
-
-    def run(self, source: DataFrame, task: Callable[..., Any]) -> list[Tally]:
-        """Run counting tasks and store their words. Return their tallies in the tasks' order."""
-        rows = source.mapInArrow(task, ROWS).persist(StorageLevel.DISK_ONLY)
-        self._stored.append(rows)
-        found = sorted(rows.where("is_tally").collect())
-        return [pickle.loads(row.content) for row in found]
-
-    def keep(self, tallies: list[Tally], only_first: bool = False) -> None:
-        """Accept the words of the last run: all, or only those of the first len(tallies) tasks."""
-        condition = f"not is_tally and task < {len(tallies)}" if only_first else "not is_tally"
-        self._kept.append(self._stored[-1].where(condition).select("content"))
-        self.tallies += tallies
-
-    def collect(self) -> Words:
-        contents = self._contents().toArrow()["content"]
-        return sum_words(pickle.loads(content.as_buffer()) for content in contents)
-
-    def summed(self) -> "RDD[Words]":
-        rows = self._contents().rdd
-        return sum_blocks(rows.map(lambda row: pickle.loads(row.content)), self.partitions)
+    def collect(self, budget: int) -> Words | None:
+        """Sum the words on the driver, with no shuffle, if they are few enough."""
+        if self.word_bytes > min(budget, _COLLECT_BYTES):
+            return None
+        rows = self._scan.results().collect()
+        return sum_words(pickle.loads(rows.pop().content) for _ in range(len(rows)))
 
     def frame(self) -> DataFrame:
         """The (word, count) DataFrame, with each word once."""
-        buckets = self.partitions
-
-        def deal(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for value in (value for batch in batches for value in batch["content"]):
-                for bucket, block in in_buckets(pickle.loads(value.as_py()), buckets):
-                    yield pa.record_batch({"bucket": [bucket], "content": [pickle.dumps(block)]})
-
-        dealt = self._contents().mapInArrow(deal, "bucket long, content binary")
-        return dealt.repartition(buckets, "bucket").mapInArrow(
-            _sum_buckets, "word string, count long"
-        )
+        deal = partial(_deal, self.partitions)
+        dealt = self._scan.results().mapInArrow(deal, "bucket long, content binary")
+        buckets = dealt.repartition(self.partitions, "bucket")
+        return buckets.mapInArrow(_sum_buckets, "word string, count long")
 
     def release(self) -> None:
-        for rows in self._stored:
-            rows.unpersist()
-        self._stored, self._kept, self.tallies = [], [], []
-
-    def _contents(self) -> DataFrame:
-        return reduce(lambda first, second: first.union(second), self._kept)
+        super().release()
+        self._scan.release()

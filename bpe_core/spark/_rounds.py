@@ -1,8 +1,6 @@
 """Merge rounds, for words that do not fit the driver. docs/algorithm.md says why they are exact."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from pyspark import RDD, Broadcast, StorageLevel
@@ -10,9 +8,10 @@ from pyspark import RDD, Broadcast, StorageLevel
 from bpe_core._kernel import Array
 from bpe_core._pair_table import KEY, LOW_HALF, pair_table
 from bpe_core._rules import Rule, rule_table
-from bpe_core.spark._counts import sum_blocks
+from bpe_core.spark._counts import fetch, sum_blocks
 from bpe_core.spark._failures import SPARK_ERRORS
 from bpe_core.training._counter import sum_words
+from bpe_core.training._learning import Learning
 from bpe_core.training._pairs import (
     NO_PAIRS,
     PLACES,
@@ -23,27 +22,13 @@ from bpe_core.training._pairs import (
     pairs_in_buckets,
     sum_pairs,
 )
-from bpe_core.training._vocabulary import Vocabulary, learn_round
-from bpe_core.training._words import Words, apply_rules, as_ids, in_blocks
+from bpe_core.training._vocabulary import learn_round
+from bpe_core.training._words import Words, apply_rules, as_ids, in_blocks, spell
 
 _MOST_HOT_PAIRS = 1 << 20
 # Up to this many symbols come back in one job; more come a partition at a time, to spare the JVM.
 _SYMBOLS_AT_ONCE = 8 << 20
 _MOST_REBUILDS = 5
-
-
-@dataclass
-class RoundStats:
-    rounds: int = 0
-    peak_driver_symbols: int = 0
-
-    def record(self, driver_symbols: int) -> None:
-        self.rounds += 1
-        self.peak_driver_symbols = max(self.peak_driver_symbols, driver_symbols)
-
-
-def fetch(blocks: "RDD[Words]") -> Words:
-    return sum_words(blocks.toLocalIterator(prefetchPartitions=True))
 
 
 class ClusterWords:
@@ -102,7 +87,7 @@ class ClusterWords:
             if all(size <= share for size, _ in offers):
                 return symbols, as_ids(sum_words(block for _, held in offers for block in held))
             del offers
-            return symbols, as_ids(fetch(summed))
+            return symbols, as_ids(sum_words(fetch(summed)))
         finally:
             summed.cleanShuffleDependencies()
             shared.destroy()
@@ -132,53 +117,35 @@ class _Allowance:
             self.places = max(self.places, int(places * min(ratio, 16) ** 0.5))
 
 
-def _run_round(
-    words: ClusterWords,
-    vocabulary: Vocabulary,
-    plan: "Plan",
-    allowance: _Allowance,
-    report: Callable[[int], None],
-) -> int | None:
+def _run_round(words: ClusterWords, learning: Learning, allowance: _Allowance) -> int | None:
     """Learn a round's merges. Return the symbols that the driver held, or None if no pair is left."""
-    hot, cold = words.hot_pairs(plan.min_frequency, allowance.places)
+    hot, cold = words.hot_pairs(learning.min_frequency, allowance.places)
     while len(hot) > 1:
-        symbols, fragments = words.fragments(hot, plan.budget)
+        symbols, fragments = words.fragments(hot, learning.budget)
         allowance.aim(int(hot[:, PLACES].sum()), symbols)
         if fragments is not None:
-            learn_round(vocabulary, fragments, cold, plan.size, report)
+            learn_round(learning.vocabulary, fragments, cold, learning.size, learning.report)
             return symbols
         hot, cold = best_pairs(hot, cold, allowance.places, len(hot))
     if not len(hot):
         return None
     # The best pair is known without a look at any word.
-    vocabulary.merge(int(hot[0, KEY]) >> 32, int(hot[0, KEY]) & LOW_HALF)
+    learning.vocabulary.merge(int(hot[0, KEY]) >> 32, int(hot[0, KEY]) & LOW_HALF)
     allowance.aim(int(hot[0, PLACES]), 0)
     return 0
 
 
-@dataclass(frozen=True)
-class Plan:
-    size: int
-    min_frequency: int
-    budget: int
-
-
-def learn_in_rounds(
-    initial: "RDD[Words]",
-    vocabulary: Vocabulary,
-    plan: Plan,
-    report: Callable[[int], None],
-    on_round: Callable[[int], Any],
-) -> None:
-    """Grow `vocabulary`. `initial` has words as ids, with none of its rules applied."""
-    words, allowance = ClusterWords(initial), _Allowance(plan.budget)
+def _learn_in_rounds(initial: "RDD[Words]", learning: Learning) -> None:
+    """`initial` has words as ids, with none of the vocabulary's rules applied."""
+    vocabulary = learning.vocabulary
+    words, allowance = ClusterWords(initial), _Allowance(learning.budget)
     new_rules, from_start, rebuilds = vocabulary.rules, True, 0
     try:
-        while len(vocabulary) < plan.size:
+        while len(vocabulary) < learning.size:
             words.apply(new_rules, from_start)
             tokens, rules = len(vocabulary), len(vocabulary.rules)
             try:
-                symbols = _run_round(words, vocabulary, plan, allowance, report)
+                symbols = _run_round(words, learning, allowance)
             except SPARK_ERRORS as error:
                 if "Checkpoint block" not in str(error) or rebuilds == _MOST_REBUILDS:
                     raise
@@ -186,10 +153,28 @@ def learn_in_rounds(
                 continue
             if symbols is None:
                 return
-            on_round(symbols)
-            report(len(vocabulary))
+            learning.end_round(symbols)
             # A token that was there already may have rules of its own, which now apply.
             reused = len(vocabulary) - tokens < len(vocabulary.rules) - rules
             new_rules, from_start, rebuilds = vocabulary.rules[0 if reused else rules :], False, 0
     finally:
         words.release()
+
+
+def learn_on_cluster(text: "RDD[Words]", learning: Learning) -> None:
+    """Learn from distinct words: on the driver if they fit its budget, else in rounds."""
+    unit_ids = learning.vocabulary.unit_ids(learning.byte_level)
+    known = np.flatnonzero(unit_ids >= 0)
+    size, ids = len(unit_ids), unit_ids[known]
+
+    def spelt(block: Words) -> Words:
+        table = np.full(size, -1, np.int32)  # too large to travel with each task
+        table[known] = ids
+        return spell(block, table)
+
+    sizes = text.map(lambda block: np.array([len(block.counts), len(spelt(block).units)]))
+    learning.distinct_words, symbols = sizes.fold(np.zeros(2, np.int64), np.add).tolist()
+    if symbols <= learning.budget:
+        learning.finish_here(sum_words(fetch(text)))
+    else:
+        _learn_in_rounds(text.map(spelt), learning)

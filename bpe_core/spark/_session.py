@@ -6,8 +6,10 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
@@ -15,6 +17,7 @@ from pyspark.sql import SparkSession
 
 from bpe_core._conf import CONF
 from bpe_core._errors import BpeError
+from bpe_core._settings import Settings
 from bpe_core.spark._failures import explaining_failures
 
 _LOOPBACK = "127.0.0.1"
@@ -76,33 +79,73 @@ def _choose_python(conf: SparkConf) -> None:
 
 
 @contextmanager
-def spark_session(
-    name: str,
-    mode: str | None = None,
-    master: str | None = None,
-    properties: Mapping[str, str] | None = None,
-    verbose: bool = False,
+def _session(
+    name: str, mode: str | None, master: str | None, properties: Mapping[str, str], verbose: bool
 ) -> Iterator[SparkSession]:
-    if not under_spark_submit():
-        choose_master(mode, master, None)  # fail before the JVM starts
-    with explaining_failures(verbose):
-        gateway = _launch(properties or {}, verbose)
+    gateway = _launch(properties, verbose)
+    try:
+        conf = SparkConf().setAll(list(properties.items()))
+        master = choose_master(mode, master, conf.get("spark.master"))
+        for key, value in _defaults(master).items():
+            conf.setIfMissing(key, value)
+        _choose_python(conf)
+        context = SparkContext(master, f"spark-bpe {name}", conf=conf)
         try:
-            conf = SparkConf().setAll(list((properties or {}).items()))
-            master = choose_master(mode, master, conf.get("spark.master"))
-            for key, value in _defaults(master).items():
-                conf.setIfMissing(key, value)
-            _choose_python(conf)
-            context = SparkContext(master, f"spark-bpe {name}", conf=conf)
-            try:
-                yield SparkSession(context)
-            finally:
-                context.stop()
+            yield SparkSession(context)
         finally:
-            if gateway.proc:
-                gateway.close()
-                gateway.proc.stdin.close()  # the JVM's signal to exit
-                gateway.proc.wait()
+            context.stop()
+    finally:
+        if gateway.proc:
+            gateway.close()
+            gateway.proc.stdin.close()  # the JVM's signal to exit
+            gateway.proc.wait()
+
+
+class Cluster:
+    """A command's Spark. It starts when asked, in the background, and stops with the block."""
+
+    def __init__(
+        self, name: str, settings: Settings, properties: Mapping[str, str], verbose: bool = False
+    ) -> None:
+        if not under_spark_submit():
+            choose_master(settings.mode, settings.master, None)  # fail before the JVM starts
+        if settings.tmp_dir:
+            folder = Path(settings.tmp_dir).expanduser()
+            folder.mkdir(parents=True, exist_ok=True)
+            properties = {"spark.local.dir": str(folder.resolve()), **properties}
+        self._session = _session(name, settings.mode, settings.master, properties, verbose)
+        self._errors = explaining_failures(verbose)
+        self._background = ThreadPoolExecutor(1)
+        self._starting: Future[SparkSession] | None = None
+        self._stopping: Future[Any] | None = None
+        self._needs_master = settings.mode == "distributed"
+        self.mode = "driver only"
+
+    def __enter__(self) -> Self:
+        self._errors.__enter__()
+        if self._needs_master and under_spark_submit():
+            self.start().result()  # only the JVM knows whether spark-submit named one
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self.stop()
+        self._background.shutdown()
+        self._errors.__exit__(*error)
+
+    def start(self) -> "Future[SparkSession]":
+        self._starting = self._starting or self._background.submit(self._session.__enter__)
+        return self._starting
+
+    def stop(self) -> None:
+        """Give the cluster back, without waiting. A JVM that has gone already is no failure."""
+        if self._starting and not self._stopping:
+            self._stopping = self._background.submit(self._session.__exit__, None, None, None)
+
+    @property
+    def spark(self) -> SparkSession:
+        spark = self.start().result()
+        self.mode = mode_of(spark.sparkContext.master)
+        return spark
 
 
 def cores_of(spark: SparkSession) -> int:

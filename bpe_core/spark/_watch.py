@@ -14,6 +14,11 @@ from bpe_core.spark._failures import SPARK_ERRORS
 _SECONDS_PER_LOOK = 0.5
 
 
+def leave_note(folder: str, task: int, percent: int) -> None:
+    with suppress(OSError):  # on another machine there is no such folder
+        Path(folder, str(task)).write_bytes(b"." * percent)
+
+
 def _tasks_done(context: SparkContext, folder: Path) -> float:
     tracker = context.statusTracker()
     stages = filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds()))

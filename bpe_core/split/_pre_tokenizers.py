@@ -3,8 +3,6 @@
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from bpe_core._errors import BpeError
 from bpe_core._kernel import Array, byte_view, offsets_of
 from bpe_core.split._byte_level import to_stand_ins

@@ -31,7 +31,12 @@ def _sequence_from_2(component: Spec | None, key: str) -> Spec | None:
 
 
 def _piece_normalizer_from_2(spec: Spec) -> Spec:
-    metaspace = {"type": "Metaspace", "replacement": " ", "prepend_scheme": "always", "split": False}
+    metaspace = {
+        "type": "Metaspace",
+        "replacement": " ",
+        "prepend_scheme": "always",
+        "split": False,
+    }
     if spec["type"] == "PrefixSpace":
         return metaspace
     if spec["type"] != "Metaspace" or spec["whitespace_match"] != "only_space":

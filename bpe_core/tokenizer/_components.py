@@ -41,7 +41,9 @@ def pre_tokenizer_of(split: str, regex: str | None = None, prefix_space: bool = 
 
 def special_tokens(ids: Mapping[str, int]) -> list[Spec]:
     flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
-    return [{"id": index, "content": token, **flags, "special": True} for token, index in ids.items()]
+    return [
+        {"id": index, "content": token, **flags, "special": True} for token, index in ids.items()
+    ]
 
 
 def cls_sep_template(cls: str, sep: str, ids: Mapping[str, int]) -> Spec:

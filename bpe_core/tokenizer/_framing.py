@@ -61,7 +61,9 @@ class Framing:
                 raise BpeError(f"padding is limited to {_LONGEST_PADDING:,} tokens")
 
     def apply(self, ids: Array, offsets: Array, add_special_tokens: bool) -> tuple[Array, Array]:
-        before, after = (side[: len(side) * add_special_tokens] for side in (self._before, self._after))
+        before, after = (
+            side[: len(side) * add_special_tokens] for side in (self._before, self._after)
+        )
         added = len(before) + len(after)
         if len(offsets) == 1 or not (added or self._padding or self._longest is not None):
             return ids, offsets
@@ -80,6 +82,9 @@ class Framing:
             sources.append(np.full(width, self._pad_id))
             pads = edges[3], edges[3] + np.maximum(width - sizes, 0)
             ranges.insert(0 if self._pad_left else 3, pads)
-        firsts, lasts = (4 * np.column_stack(np.broadcast_arrays(*side)).ravel() for side in zip(*ranges, strict=True))
+        firsts, lasts = (
+            4 * np.column_stack(np.broadcast_arrays(*side)).ravel()
+            for side in zip(*ranges, strict=True)
+        )
         data, places = gather(byte_view(np.concatenate(sources)), firsts, lasts)
         return data.view(np.int32).copy(), places[:: len(ranges)] // 4

@@ -34,7 +34,14 @@ def reading(path: object) -> Iterator[None]:
         raise BpeError(f"{path}: not valid UTF-8, or it holds a lone surrogate") from None
     except KeyError as error:
         raise BpeError(f"{path}: malformed tokenizer: {error} is missing") from None
-    except (ValueError, TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        IndexError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise BpeError(f"{path}: malformed tokenizer ({error})") from error
 
 
@@ -85,7 +92,9 @@ def locate(source: str) -> Path:
         return found
     if path.is_file():
         return path.with_name("vocab.json") if path.name == "merges.txt" else path
-    is_path = path.suffix in (".json", ".tiktoken", ".txt") or ("/" in source and path.parent.is_dir())
+    is_path = path.suffix in (".json", ".tiktoken", ".txt") or (
+        "/" in source and path.parent.is_dir()
+    )
     if is_path or not _HUB_NAME.fullmatch(source):
         raise BpeError(f"{source}: no such file or folder")
     return _download(source)
@@ -104,7 +113,9 @@ def read_config(path: Path) -> Spec:
     if (template := path.with_name("chat_template.jinja")).is_file():
         stored["chat_template"] = _text(template)
     keys = [*(f"{role}_token" for role in ROLES), *_KEPT_SETTINGS]
-    return {k: _content(stored[k]) if k.endswith("_token") else stored[k] for k in keys if stored.get(k)}
+    return {
+        k: _content(stored[k]) if k.endswith("_token") else stored[k] for k in keys if stored.get(k)
+    }
 
 
 def _from_vocab_and_merges(path: Path, vocab: Spec, split: str | None) -> Spec:
@@ -122,7 +133,9 @@ def _from_vocab_and_merges(path: Path, vocab: Spec, split: str | None) -> Spec:
     pre_tokenizer = pre_tokenizer_of(split or "gpt2", None, bool(config.get("add_prefix_space")))
     spec = new_spec(pre_tokenizer, {}, vocab=vocab, merges=merges)
     added = sorted(config.get("added_tokens_decoder", {}).items(), key=lambda item: int(item[0]))
-    named = {t: vocab[t] for k, t in read_config(path).items() if k.endswith("_token") and t in vocab}
+    named = {
+        t: vocab[t] for k, t in read_config(path).items() if k.endswith("_token") and t in vocab
+    }
     return {**spec, "added_tokens": [*special_tokens(named), *(token for _, token in added)]}
 
 

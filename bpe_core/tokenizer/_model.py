@@ -72,7 +72,9 @@ def build_model(model: Spec, rules: list[Rule], byte_level: bool) -> Model:
         rules=rule_table(rules),
         byte_ids=byte_ids,
         symbols=pair_table(np.array(_symbol_rows(vocab, prefix, suffix), np.int64).reshape(-1, 2)),
-        fallback_ids=np.array([fallback.get(f"<0x{b:02X}>", MISSING) for b in range(256)], np.int32),
+        fallback_ids=np.array(
+            [fallback.get(f"<0x{b:02X}>", MISSING) for b in range(256)], np.int32
+        ),
         prefix=np.array(list(prefix.encode()), np.uint8),
         suffix=np.array(list(suffix.encode()), np.uint8),
         unk=vocab.get(unk, MISSING),

@@ -78,7 +78,9 @@ def from_id_to_text(texts: Mapping[str, str], split: str | None) -> Spec:
     alphabet_start = min(index for index, token in tokens.items() if len(token) == 1)
     merges = _merges({token: index for index, token in tokens.items() if index >= alphabet_start})
     made = {left + right for left, right in merges}
-    specials = {raw[i].decode(): i for i, token in tokens.items() if len(token) > 1 and token not in made}
+    specials = {
+        raw[i].decode(): i for i, token in tokens.items() if len(token) > 1 and token not in made
+    }
     tokens |= {index: token for token, index in specials.items()}
     vocab = {token: index for index, token in tokens.items()}
     unk = roles_among(specials).get("unk_token") if split == "whitespace" else None

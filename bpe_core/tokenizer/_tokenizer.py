@@ -2,23 +2,26 @@
 
 import operator
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bpe_core._errors import BpeError
-from bpe_core._kernel import Array, offsets_of
+from bpe_core._kernel import Array, byte_view, offsets_of
 from bpe_core._strings import encode_texts, is_arrow
 from bpe_core._threads import map_ahead, usable_cores
 from bpe_core.split._byte_level import is_stand_ins, token_bytes
 from bpe_core.split._marks import MARK
 from bpe_core.split._normalizers import Spec, flattened
+from bpe_core.split._patterns import WHOLE
 from bpe_core.split._pieces import as_pieces
 from bpe_core.split._splitter import Splitter, split_spec
 from bpe_core.tokenizer._batch import EncodedBatch
-from bpe_core.tokenizer._canonical import canonical
+from bpe_core.tokenizer._canonical import MAX_ID, canonical
 from bpe_core.tokenizer._components import roles_among
 from bpe_core.tokenizer._decoders import BYTE_TOKEN, decoder_steps
 from bpe_core.tokenizer._encoder import Encoder
@@ -37,7 +40,9 @@ def _chunks(texts: Any) -> Iterator[tuple[Any, int]]:
         yield from ((texts[first : first + step], first) for first in range(0, len(texts), step))
         return
     sizes = np.fromiter(map(operator.length_hint, texts), np.int64, len(texts))
-    firsts = np.flatnonzero(np.diff(offsets_of(sizes)[:-1] // _CHUNK_CHARACTERS, prepend=-1)).tolist()
+    firsts = np.flatnonzero(
+        np.diff(offsets_of(sizes)[:-1] // _CHUNK_CHARACTERS, prepend=-1)
+    ).tolist()
     for first, last in zip(firsts, [*firsts[1:], len(texts)], strict=False):
         yield texts[first:last], first
 
@@ -110,8 +115,14 @@ class Tokenizer:
         ids, offsets = self._encode_all(texts, not split_special_tokens, threads)
         return EncodedBatch(*self._framing.apply(ids, offsets, bool(add_special_tokens)))
 
-    def decode(self, ids: Iterable[int], skip_special_tokens: bool = False) -> str:
-        tokens = self._spell(ids)
+    def decode(
+        self, ids: Iterable[int], skip_special_tokens: bool = False, *, strict: bool = False
+    ) -> str:
+        """An id with no token, such as a padded row of a model, is skipped as in Hugging Face.
+
+        That gives a warning or, if `strict`, an error. A number that is no id is always an error.
+        """
+        tokens = self._spell(ids, strict)
         if skip_special_tokens:
             tokens = [token for token in tokens if token not in self._specials]
         for decoder in self._decoders:
@@ -135,21 +146,36 @@ class Tokenizer:
 
         chunks = list(_chunks(texts if is_arrow(texts) else list(texts)))
         threads = min(threads or usable_cores(), len(chunks))
-        done = map_ahead(encode, chunks, threads, len(chunks)) if threads > 1 else map(encode, chunks)
+        done = (
+            map_ahead(encode, chunks, threads, len(chunks)) if threads > 1 else map(encode, chunks)
+        )
         ids, sizes = zip((np.empty(0, np.int32), np.empty(0, np.int64)), *done, strict=True)
         return np.concatenate(ids), offsets_of(np.concatenate(sizes))
 
     @cached_property
     def _tokens(self) -> dict[int, str]:
-        return {index: token for token, index in self._ids.items()} | self._splitter.normalized_tokens
+        return {
+            index: token for token, index in self._ids.items()
+        } | self._splitter.normalized_tokens
 
-    def _spell(self, ids: Any) -> list[str]:
-        ids = ids.tolist() if hasattr(ids, "tolist") else ids
-        try:
-            return list(map(self._tokens.__getitem__, map(operator.index, ids)))
-        except KeyError as error:
-            span = f"{min(self._tokens, default=0)} to {max(self._tokens, default=0)}"
-            raise BpeError(f"id {error} is not in the vocabulary, whose ids go from {span}") from None
+    def _spell(self, ids: Any, strict: bool = True) -> list[str]:
+        ids = list(map(operator.index, ids.tolist() if hasattr(ids, "tolist") else ids))
+        tokens = self._tokens
+        with suppress(KeyError):
+            return list(map(tokens.__getitem__, ids))
+        unknown = [index for index in ids if index not in tokens]
+        refused = [index for index in unknown if strict or not 0 <= index <= MAX_ID]
+        span = f"{min(tokens, default=0)} to {max(tokens, default=0)}"
+        problem = f"id {(refused or unknown)[0]} is not in the vocabulary, whose ids go from {span}"
+        if refused:
+            raise BpeError(problem)
+        warnings.warn(f"{problem}; it is skipped", stacklevel=3)
+        return [tokens[index] for index in ids if index in tokens]
+
+    @property
+    def _adds_prefix_space(self) -> bool:
+        steps = flattened(self._spec["pre_tokenizer"], "pretokenizers")
+        return any(step.get("add_prefix_space") or step["type"] == "Metaspace" for step in steps)
 
     def _words(self) -> dict[bytes, int]:
         """Each token of the model as the word that would be exactly that token."""
@@ -172,6 +198,17 @@ class Tokenizer:
             return token_bytes(token) if stand_ins and token not in added else token.encode()
 
         return {index: raw(token) for token, index in sorted(self._ids.items(), key=lambda i: i[1])}
+
+    @cached_property
+    def _unreachable(self) -> set[int]:
+        """The tokens that the model does not give even for their own text, as one word."""
+        words = self._words()
+        sizes = np.fromiter(map(len, words), np.int64, len(words))
+        pieces = as_pieces(byte_view(b"".join(words)), offsets_of(sizes))
+        ids, offsets = self._encoder.encode(pieces, WHOLE, len(words))
+        reached = set(ids[offsets[:-1][np.diff(offsets) == 1]].tolist())
+        reached |= {*self._encoder.model.fallback_ids.tolist(), self._encoder.model.unk}
+        return set(words.values()) - reached - {t["id"] for t in self._spec["added_tokens"]}
 
     def _passage(self, ids: Sequence[int]) -> Iterator[tuple[str, list[int]]]:
         """Yield the text of each token with its id. Tokens that share a character come together."""

@@ -23,8 +23,8 @@ from bpe_core._word_table import (
     new_table,
     prepare_keys,
 )
-from bpe_core.split._scan import BATCH_WORDS, Spans, empty_spans, has_room, scan_words
 from bpe_core.split._pieces import as_pieces
+from bpe_core.split._scan import BATCH_WORDS, Spans, empty_spans, has_room, scan_words
 from bpe_core.split._splitter import Splitter
 from bpe_core.split._unicode import character_classes
 from bpe_core.training._words import Words, as_bytes

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from bpe_core._errors import BpeError
 from bpe_core._kernel import Array
 from bpe_core._rules import Rule, rule_table
 from bpe_core.split._byte_level import STAND_INS
@@ -22,16 +21,6 @@ class Vocabulary:
         self.ids = {token: index for index, token in enumerate(self.tokens)}
         self.rules = list(rules)
 
-    @classmethod
-    def initial(cls, specials: Sequence[str], alphabet: Iterable[str], size: int) -> "Vocabulary":
-        tokens = dict.fromkeys([*specials, *sorted(alphabet)])
-        if size < len(tokens):
-            raise BpeError(
-                f"a vocabulary of {size} cannot hold the {len(tokens)} special tokens and "
-                f"characters of the alphabet; use --vocab-size {len(tokens)} or more"
-            )
-        return cls(tokens)
-
     def __len__(self) -> int:
         return len(self.tokens)
 
@@ -43,6 +32,13 @@ class Vocabulary:
         if merged == size:
             self.tokens.append(token)
         return merged == size
+
+    def replay(self, pairs: Iterable[Sequence[int]], size: int) -> None:
+        """Repeat merges of a run that began like this one, until there are `size` tokens."""
+        for left, right, *_ in pairs:
+            if len(self) >= size:
+                return
+            self.merge(left, right)
 
     def unit_ids(self, byte_level: bool) -> Array:
         """The id of each byte, or of each code point; -1 where there is none."""

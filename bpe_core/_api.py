@@ -1,0 +1,128 @@
+"""Training and reading in this process, with no JVM."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypedDict, Unpack
+
+from bpe_core._blueprint import Blueprint, blueprint_of
+from bpe_core._errors import BpeError
+from bpe_core._progress import Progress
+from bpe_core._recipes import settle
+from bpe_core._results import finish, shortfall, start_learning
+from bpe_core._settings import Settings
+from bpe_core._threads import usable_cores
+from bpe_core.corpus._documents import Documents
+from bpe_core.corpus._files import list_files
+from bpe_core.corpus._selection import Corpus
+from bpe_core.tokenizer._tokenizer import Tokenizer
+from bpe_core.training._in_process import count_texts
+from bpe_core.training._learning import Learning
+from bpe_core.training._words import characters_of
+
+Source = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """The training flags of the same names."""
+
+    recipe: Source
+    split: str
+    split_regex: str
+    normalizer: str
+    add_prefix_space: bool
+    special_tokens: Iterable[str]
+    cut_special_tokens: bool
+    min_frequency: int
+    extend: Source
+    template: str
+    credit: str
+    pad_token: str
+    unk_token: str
+    bos_token: str
+    eos_token: str
+    cls_token: str
+    sep_token: str
+    mask_token: str
+
+
+def settings_of(options: Mapping[str, Any], **others: Any) -> Settings:
+    if unknown := options.keys() - Options.__annotations__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    given = {**options, **others, "input": []}
+    flags = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
+    settings = settle({k: v for k, v in flags.items() if v is not None}, environment={})
+    if len(settings.vocab_size) > 1:
+        raise BpeError("train returns one tokenizer; for a sweep of sizes, use `spark-bpe train`")
+    return settings
+
+
+def only_tokenizer(
+    blueprint: Blueprint,
+    settings: Settings,
+    corpus: Corpus,
+    characters: set[str],
+    learning: Learning,
+    progress: Progress,
+) -> Tokenizer:
+    [(size, tokenizer)] = finish(blueprint, settings, corpus, characters, learning).items()
+    tokenizer._run["seconds"] = progress.timings()
+    if problem := shortfall(tokenizer, size):
+        warnings.warn(problem, stacklevel=3)
+    return tokenizer
+
+
+def documents(
+    source: Source | Iterable[Source],
+    batch_size: int = 10_000,
+    *,
+    num_docs: int | None = None,
+    text_field: str = "text",
+    document_unit: str = "line",
+    encoding: str = "utf-8",
+    keep_line_endings: bool = False,
+) -> Iterator[list[str]]:
+    """Stream files, folders, patterns or URLs as lists of `batch_size` documents, in order."""
+    if batch_size < 1:
+        raise BpeError("batch_size must be 1 or more")
+    sources = [source] if isinstance(source, str | os.PathLike) else source
+    settings = Settings.of(
+        {
+            "input": list(map(os.fspath, sources)),
+            "num_docs": num_docs,
+            "text_field": text_field,
+            "document_unit": document_unit,
+            "encoding": encoding,
+            "keep_line_endings": keep_line_endings,
+        }
+    )
+    listing = list_files(settings.input)
+    if listing.skipped:
+        count, first = len(listing.skipped), listing.skipped[0]
+        warnings.warn(f"skipped {count} files of unknown format, such as {first}", stacklevel=2)
+    return Documents(listing, settings, batch_size)
+
+
+def train(
+    texts: Iterable[str] | Iterable[Iterable[str]],
+    vocab_size: int | None = None,
+    *,
+    num_docs: int | None = None,
+    holdout: int | None = None,
+    threads: int | None = None,
+    show_progress: bool = False,
+    **options: Unpack[Options],
+) -> Tokenizer:
+    """Train on strings, or on batches of them. The size defaults to the recipe's, or 32,000."""
+    settings = settings_of(options, vocab_size=vocab_size, num_docs=num_docs, holdout=holdout)
+    blueprint, progress = blueprint_of(settings), Progress(quiet=not show_progress)
+    blueprint.vocabulary()
+    with progress.stage("count", "Counting words"):
+        words, corpus = count_texts(texts, settings, blueprint.split, threads or usable_cores())
+    if not len(words.counts):
+        raise BpeError("the corpus is empty")
+    characters = characters_of(words)
+    learning = start_learning(blueprint, settings, characters)
+    with progress.stage("merge", "Learning merges") as learning.on_progress:
+        learning.finish_here(words)
+    return only_tokenizer(blueprint, settings, corpus, characters, learning, progress)

@@ -1,0 +1,111 @@
+"""The command `check`."""
+
+import hashlib
+from typing import Any
+
+from bpe_core._cli.common import Flags, cluster_of, print_table, report_losses, require, settings_of
+from bpe_core._errors import BpeError
+from bpe_core._progress import Progress
+from bpe_core._settings import Settings
+from bpe_core._stored import read_record
+from bpe_core.corpus._files import list_files
+from bpe_core.export._folder import RUN_FILE
+from bpe_core.quality._gates import Gates
+
+_SAMPLE_DOCUMENTS = 1000
+_VERDICTS = {True: "passed", False: "FAILED", None: "skipped"}
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "-" if value is None else str(value)
+
+
+def enforce(gates: Gates, *, final: bool = False) -> None:
+    """Report after the last gate, or after one that failed."""
+    if gates.passed and not final:
+        return
+    gates.write_report()
+    rows = [
+        [o.gate, o.name, _VERDICTS[o.success], _shown(o.observed), o.expected]
+        for o in gates.outcomes
+    ]
+    print_table([["Gate", "Check", "Result", "Seen", "Expected"], *rows], text_columns=5)
+    print(f"Report: {gates.output.path / 'data_docs' / 'index.html'}", flush=True)
+    if failed := [outcome.name for outcome in gates.outcomes if outcome.success is False]:
+        raise BpeError(f"{len(failed)} check(s) failed: {'; '.join(failed)}")
+
+
+def sample_texts(settings: Settings) -> list[str]:
+    """Text for the tokenizer's gate when none is held out: the corpus's first documents."""
+    from bpe_core.corpus._documents import Documents
+
+    if settings.input:
+        first = settings.model_copy(update={"num_docs": _SAMPLE_DOCUMENTS})
+        return next(Documents(list_files(settings.input), first, _SAMPLE_DOCUMENTS), [])
+    if settings.baseline:
+        raise BpeError("--baseline needs text: give --input, or counts made with --holdout")
+    return []
+
+
+def _check_counts(gates: Gates, arguments: list[str]) -> list[str]:
+    """Return the held-out documents."""
+    from bpe_core.counts._mix import Mix
+    from bpe_core.counts._tables import read_table_part
+    from bpe_core.quality._statistics import word_statistics
+
+    held_out = []
+    for number, argument in enumerate(arguments, 1):
+        mix = Mix([argument])
+        blocks = (words for part in mix.parts for words in read_table_part(part, any_count=True))
+        gates.check_columns(
+            "counts", word_statistics(blocks), f"counts-{number}" * (len(arguments) > 1)
+        )
+        held_out += mix.corpus().held_out
+    return held_out
+
+
+def _check_tokenizer(gates: Gates, source: str, settings: Settings, texts: list[str]) -> None:
+    from bpe_core.quality._statistics import tokenizer_statistics
+    from bpe_core.tokenizer._loading import locate, read_spec, reading
+    from bpe_core.tokenizer._tokenizer import Tokenizer
+
+    path = locate(source)
+    record = path.with_name(RUN_FILE)
+    trained = read_record(record).get("settings", {}) if record.exists() else {}
+    is_named = "vocab_size" in settings.model_fields_set
+    target = settings.vocab_size[0] if is_named else trained.get("vocab_size")
+    baseline = Tokenizer.load(settings.baseline) if settings.baseline else None
+    base = Tokenizer.load(name) if (name := settings.extend or trained.get("extend")) else None
+    with reading(path):
+        row = tokenizer_statistics(read_spec(path, None), target, texts, baseline, base)
+    gates.check_row("tokenizer", row)
+    gates.facts["tokenizer_sha256"] = hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def check(flags: Flags) -> None:
+    progress, settings, tokenizer = Progress(), settings_of(flags), flags.get("tokenizer")
+    require(settings, "output")
+    if not (settings.input or settings.counts or tokenizer):
+        raise BpeError("give --input, --counts or --tokenizer")
+    if settings.baseline and not tokenizer:
+        raise BpeError("--baseline needs a --tokenizer to compare with it")
+    gates, texts = Gates(settings.suites, str(settings.output)), []
+    if settings.input:
+        listing = list_files(settings.input)
+        with cluster_of("check", settings, flags) as cluster:
+            cluster.start()
+            from bpe_core._blueprint import blueprint_of
+            from bpe_core.spark._stages import Stages
+
+            corpus = Stages(settings, blueprint_of(settings), cluster, progress).check_corpus(
+                listing, gates
+            )
+        report_losses(progress, corpus.skipped_files, corpus.bad_records)
+        texts = corpus.held_out
+    if settings.counts:
+        texts = _check_counts(gates, settings.counts) or texts
+    if tokenizer:
+        _check_tokenizer(gates, tokenizer, settings, texts or sample_texts(settings))
+    enforce(gates, final=True)

@@ -1,0 +1,57 @@
+"""The command `compare`."""
+
+import os
+from pathlib import Path
+
+from bpe_core._cli.common import Flags, print_table, report_losses, require, settings_of
+from bpe_core._errors import BpeError
+from bpe_core._progress import Progress
+from bpe_core.compare import _measure, _page
+from bpe_core.compare._groups import grouped_documents
+from bpe_core.corpus._files import list_files
+from bpe_core.export._folder import write_atomically
+from bpe_core.tokenizer._tokenizer import Tokenizer
+
+_PRINTED_GROUPS = 40
+
+
+def _load(arguments: list[str]) -> dict[str, Tokenizer]:
+    """Name each tokenizer by its last part, unless that is ambiguous."""
+    short = [Path(argument.removesuffix("/tokenizer.json")).name for argument in arguments]
+    loaded = {}
+    for name, argument in zip(
+        short if len(set(short)) == len(short) else arguments, arguments, strict=True
+    ):
+        path, _, split = argument.rpartition(":")
+        has_split = os.path.exists(path) and not os.path.exists(argument)
+        loaded[name] = Tokenizer.load(path, split=split) if has_split else Tokenizer.load(argument)
+    return loaded
+
+
+def _page_path(flags: Flags) -> Path:
+    path = Path(flags.get("output", "comparison.html")).expanduser()
+    path = path / "comparison.html" if path.is_dir() else path
+    if path.exists() and not flags.get("overwrite"):
+        with path.open("rb") as file:
+            if file.readline(200).strip() != _page.FIRST_LINE.encode():
+                raise BpeError(f"{path} exists and is not a comparison; pass --overwrite")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def compare(flags: Flags) -> None:
+    progress, settings = Progress(), settings_of(flags)
+    require(settings, "input")
+    listing, tokenizers = list_files(settings.input), _load(flags["tokenizers"])
+    path = _page_path(flags)
+    report_losses(progress, listing.skipped, [])
+    with progress.stage("compare", "Encoding"):
+        result = _measure.compare(tokenizers, grouped_documents(listing, settings, flags.get("by")))
+        write_atomically(path, _page.page(result).encode(errors="backslashreplace"))
+    print_table(_page.summary_rows(result))
+    if len(result.groups) > 1:
+        print("\nBytes per token / tokens per word:")
+        print_table(_page.group_rows(result)[: 1 + _PRINTED_GROUPS])
+    if (more := len(result.groups) - _PRINTED_GROUPS) > 0:
+        print(f"and {more} more on the page")
+    print(f"\nPage: {path}")

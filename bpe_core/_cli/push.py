@@ -1,0 +1,6 @@
+from bpe_core._cli.common import Flags
+from bpe_core.export import _hub
+
+
+def push(flags: Flags) -> None:
+    print(f"Pushed: {_hub.push(flags['folder'], flags['repository'])}")

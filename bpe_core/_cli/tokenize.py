@@ -1,0 +1,43 @@
+"""The command `tokenize`."""
+
+from bpe_core._cli.common import Flags, cluster_of, report_losses, require, settings_of
+from bpe_core._errors import BpeError
+from bpe_core._progress import Progress
+from bpe_core.corpus._files import list_files
+from bpe_core.spark import _tokenize
+from bpe_core.tokenizer._tokenizer import Tokenizer
+
+
+def _end_id(tokenizer: Tokenizer, named: str | None) -> int | None:
+    if named is None:
+        return None
+    names = [named] if named else [tokenizer._config.get("eos_token", ""), "<|endoftext|>", "</s>"]
+    for name in names:
+        if (index := tokenizer.token_to_id(name)) is not None:
+            return index
+    raise BpeError(f"the tokenizer has no token {named or 'for eos'}; name one after --append-eos")
+
+
+def tokenize(flags: Flags) -> None:
+    split = flags.pop("split", None)
+    progress, settings = Progress(), settings_of(flags)
+    require(settings, "input", "output")
+    listing, tokenizer = list_files(settings.input), Tokenizer.load(flags["tokenizer"], split=split)
+    if tokenizer._spec["truncation"] or tokenizer._spec["padding"]:
+        progress.warn("the tokenizer's stored truncation and padding are not applied to a corpus")
+        tokenizer = Tokenizer(
+            {**tokenizer._spec, "truncation": None, "padding": None}, tokenizer._config
+        )
+    form = _tokenize.Format(
+        flags.get("format", "parquet"),
+        add_special_tokens="no_special_tokens" not in flags,
+        split_special_tokens="split_special_tokens" in flags,
+        end_id=_end_id(tokenizer, flags.get("append_eos")),
+    )
+    with cluster_of("tokenize", settings, flags) as cluster:
+        totals = _tokenize.tokenize(listing, tokenizer, form, settings, cluster, progress)
+    report_losses(progress, totals["skipped_files"], totals["bad_records"])
+    print(
+        f"Wrote {totals['tokens']:,} tokens ({totals['dtype']}) of {totals['documents']:,} "
+        f"documents in {len(totals['shards'])} shard(s): {settings.output}"
+    )

@@ -1,0 +1,164 @@
+"""The commands `train` and `count`."""
+
+from typing import TYPE_CHECKING, Any
+
+from bpe_core._cli.check import enforce, sample_texts
+from bpe_core._cli.common import Flags, cluster_of, report_losses, require, settings_of
+from bpe_core._errors import BpeError
+from bpe_core._progress import Progress
+from bpe_core._recipes import is_full_run
+from bpe_core._settings import Settings
+from bpe_core.corpus._files import Listing, list_files
+from bpe_core.export._folder import RUN_FILE, OutputFolder
+from bpe_core.export._hub import check_access, push
+from bpe_core.quality._gates import Gates
+
+if TYPE_CHECKING:
+    from bpe_core.counts._mix import Mix
+    from bpe_core.spark._session import Cluster
+    from bpe_core.spark._stages import Stages
+    from bpe_core.tokenizer._tokenizer import Tokenizer
+
+
+def _stages(settings: Settings, cluster: "Cluster", progress: Progress) -> "Stages":
+    with progress.timed("start"):
+        from bpe_core._blueprint import blueprint_of
+        from bpe_core.spark._stages import Stages
+
+        return Stages(settings, blueprint_of(settings), cluster, progress)
+
+
+def count(flags: Flags) -> None:
+    progress, settings = Progress(), settings_of(flags)
+    require(settings, "input", "output")
+    output = OutputFolder(flags.get("output", ""), "_manifest.json", settings.overwrite)
+    output.check()
+    listing = list_files(settings.input)
+    with cluster_of("count", settings, flags) as cluster:
+        cluster.start()
+        stages = _stages(settings, cluster, progress)
+        counted = stages.count(listing)
+        words, corpus = stages.save(counted, listing, output), counted.corpus
+    report_losses(progress, corpus.skipped_files, corpus.bad_records)
+    print(f"Counted {words:,} distinct words in {corpus.documents:,} documents: {settings.output}")
+
+
+def _learn(
+    stages: "Stages", source: "Listing | Mix", gates: Gates | None
+) -> dict[int, "Tokenizer"]:
+    from bpe_core._results import finish
+    from bpe_core._work import WorkFolder
+    from bpe_core.tokenizer._tokenizer import Tokenizer
+
+    settings, blueprint, progress = stages.settings, stages.blueprint, stages.progress
+    blueprint.vocabulary()
+    work = WorkFolder(settings.work_dir) if settings.work_dir else None
+    baseline = Tokenizer.load(settings.baseline) if settings.baseline else None
+    if isinstance(source, Listing):
+        if gates:
+            stages.check_corpus(source, gates)
+            enforce(gates)
+        counted = stages.count_once(source, work) if work else stages.count(source)
+    else:
+        source.check_split(blueprint.split)
+        counted = stages.load(source)
+    corpus = counted.corpus
+    report_losses(progress, corpus.skipped_files, corpus.bad_records)
+    if gates:
+        from bpe_core.quality._statistics import tokenizer_statistics, word_statistics
+
+        with progress.timed("check"):
+            gates.check_columns("counts", word_statistics(counted.blocks()))
+        enforce(gates)
+    learning = stages.learn(counted, work)
+    with progress.timed("evaluate"):
+        tokenizers = finish(blueprint, settings, corpus, counted.characters, learning)
+    if gates:
+        texts = corpus.held_out or sample_texts(settings)
+        for size, tokenizer in tokenizers.items():
+            row = tokenizer_statistics(tokenizer._spec, size, texts, baseline, blueprint.base)
+            gates.check_row("tokenizer", row, f"tokenizer-{size}" * (len(tokenizers) > 1))
+        enforce(gates, final=True)
+    return tokenizers
+
+
+def _export(
+    tokenizers: dict[int, "Tokenizer"],
+    settings: Settings,
+    output: OutputFolder,
+    progress: Progress,
+    mode: str,
+) -> None:
+    from bpe_core._results import shortfall
+    from bpe_core.export._files import save_sweep
+    from bpe_core.export._tiktoken import tiktoken_obstacle
+
+    for size, tokenizer in tokenizers.items():
+        if problem := shortfall(tokenizer, size):
+            if is_full_run(settings):
+                raise BpeError(f"{problem}, on the recipe's full run; nothing is exported")
+            progress.warn(f"{problem}, so the vocabulary is smaller")
+        if tokenizer._splitter.byte_level and (obstacle := tiktoken_obstacle(tokenizer)):
+            progress.warn(f"no tokenizer.tiktoken is written, since {obstacle}")
+        tokenizer._run |= {"mode": mode, "seconds": progress.timings()}
+    if len(tokenizers) > 1:
+        save_sweep(tokenizers, output)
+    else:
+        tokenizer.save(str(settings.output), overwrite=settings.overwrite)
+
+
+def _summary(run: dict[str, Any], folder: str) -> str:
+    figures = run["evaluation"]
+    lines = [
+        f"Trained {run['vocab_size']:,} tokens in {run['seconds']['total']:.1f} s: {folder}",
+        f"  {run['documents']:,} documents, {run['text_bytes'] / 1e6:,.1f} MB, "
+        f"{run['distinct_words']:,} distinct words, {run['rounds']} round(s), {run['mode']}",
+    ]
+    if figures["tokens"]:
+        lines.append(
+            f"  {figures['documents']:,} held out: {figures['chars_per_token']:.2f} characters and "
+            f"{figures['bytes_per_token']:.2f} bytes per token, "
+            f"{figures['tokens_per_word'] or 0:.2f} tokens per word, {figures['unk_rate']:.2%} unk"
+            + (", round trip passed" if figures["round_trip"] else "")
+        )
+    return "\n".join(lines)
+
+
+def _source(settings: Settings, flags: Flags) -> tuple["Listing | Mix", Settings]:
+    if bool(settings.input) == bool(settings.counts):
+        raise BpeError("give one of --input and --counts, or a --recipe")
+    if settings.input:
+        return list_files(settings.input), settings
+    from bpe_core.counts._mix import Mix
+
+    mix = Mix(settings.counts)
+    mix.check_flags(flags)
+    return mix, mix.adopt(settings)
+
+
+def train(flags: Flags) -> None:
+    progress, settings = Progress(), settings_of(flags, environment=True)
+    require(settings, "output")
+    if (settings.suites or settings.baseline) and not settings.check:
+        raise BpeError("--suites and --baseline need --check")
+    if settings.push_to_hub and len(settings.vocab_size) > 1:
+        raise BpeError("a repository holds one tokenizer; after a sweep, run `spark-bpe push`")
+    cluster = cluster_of("train", settings, flags)
+    output = OutputFolder(str(settings.output), RUN_FILE, settings.overwrite)
+    output.check()
+    source, settings = _source(settings, flags)
+    gates = Gates(settings.suites, f"{output.path}-quality") if settings.check else None
+    if settings.push_to_hub:
+        check_access(settings.push_to_hub)
+    with cluster:
+        if settings.input and not settings.work_dir:  # else the driver alone may be enough
+            cluster.start()
+        tokenizers = _learn(_stages(settings, cluster, progress), source, gates)
+        _export(tokenizers, settings, output, progress, cluster.mode)
+    for size, tokenizer in tokenizers.items():
+        print(_summary(tokenizer._run, str(settings.output) + f"/{size}" * (len(tokenizers) > 1)))
+    if settings.push_to_hub:
+        try:
+            print(f"Pushed: {push(output.path, settings.push_to_hub)}")
+        except BpeError as error:
+            raise BpeError(f"{error}; the folder is kept, so retry with `spark-bpe push`") from None

@@ -1,0 +1,1 @@
+"""Compare tokenizers on a corpus."""

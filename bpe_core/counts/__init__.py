@@ -1,0 +1,1 @@
+"""Word counts as files: saved by a run, or brought by the user, and mixed by weight."""

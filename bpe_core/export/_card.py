@@ -1,0 +1,113 @@
+"""The model card. Whatever a user wrote appears in it as text, never as Markdown or HTML."""
+
+import json
+import re
+from pathlib import PurePath
+from typing import Any
+
+from bpe_core.tokenizer._tokenizer import Tokenizer
+
+_FIGURES = {
+    "chars_per_token": "Characters per token",
+    "bytes_per_token": "Bytes per token",
+    "tokens_per_word": "Tokens per word",
+    "unk_rate": "Share of unknown tokens",
+}
+_ROUND_TRIP = {True: "passed", False: "failed", None: "not applicable"}
+_SHOWN_SOURCES = 10
+_HUB_DATASET = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)", re.ASCII)
+
+
+def _text(value: object) -> str:
+    """Character references stay text everywhere, even in a table's cell."""
+    plain = re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]", lambda m: ascii(m[0])[1:-1], str(value))
+    return re.sub(r"[\\`*_\[\]<>&|~$@]|:(?=\S)|(?<=www)\.", lambda m: f"&#{ord(m[0])};", plain)
+
+
+def _table(rows: dict[str, Any]) -> str:
+    lines = (f"| {name} | {_text(value)} |" for name, value in rows.items() if value)
+    return "\n".join(["| | |", "|---|---|", *lines])
+
+
+def _sources(settings: dict[str, Any]) -> str:
+    """A card is published, so local paths lose their folders."""
+    sources = [
+        s if "://" in s else PurePath(s).name for s in settings["input"] + settings["counts"]
+    ]
+    more = len(sources) - _SHOWN_SOURCES
+    return ", ".join(sources[:_SHOWN_SOURCES]) + (f" and {more} more" if more > 0 else "")
+
+
+def _training(run: dict[str, Any]) -> str:
+    settings = run["settings"]
+    own_split = {
+        "Split": settings["split_regex"] or settings["split"],
+        "Normalizer": settings["normalizer"],
+        "Prefix space": "yes" if settings["add_prefix_space"] else "no",
+    }
+    rows = {
+        "Recipe": settings["recipe"] and PurePath(settings["recipe"]).name,
+        "Data": _sources(settings),
+        "Credit": settings["credit"],
+        "Documents": run["documents"] and f"{run['documents']:,}",
+        "Distinct words": f"{run['distinct_words']:,}",
+        **({"Extends": PurePath(settings["extend"]).name} if settings["extend"] else own_split),
+        "Minimum frequency": str(settings["min_frequency"]),
+    }
+    return f"## Training\n\n{_table(rows)}"
+
+
+def _evaluation(figures: dict[str, Any]) -> str:
+    if not figures["tokens"]:
+        return "## Evaluation\n\nNo text was held out, so there are no figures."
+    rows = {
+        name: f"{figures[key]:.4g}" for key, name in _FIGURES.items() if figures[key] is not None
+    }
+    rows["Round trip"] = _ROUND_TRIP[figures["round_trip"]]
+    about = f"On {figures['documents']:,} documents that it was not trained on."
+    return f"## Evaluation\n\n{about}\n\n{_table(rows)}"
+
+
+def _usage(tokenizer: Tokenizer, name: str, has_ranks: bool) -> str:
+    parts = [
+        "## Use",
+        "```python\nfrom transformers import AutoTokenizer\n\n"
+        f"tokenizer = AutoTokenizer.from_pretrained({json.dumps(name)})\n"
+        'ids = tokenizer.encode("Hello, world!")\n```',
+    ]
+    if has_ranks:
+        form = (tokenizer._spec["normalizer"] or {}).get("type")
+        duties = [
+            *([f"normalize the text to {form}"] if form else []),
+            *(["put a space before text that lacks one"] if tokenizer._adds_prefix_space else []),
+        ]
+        parts += [
+            "With tiktoken, in this folder"
+            + (f". It leaves it to you to {' and '.join(duties)}:" if duties else ":"),
+            "```python\nimport json\n\nimport tiktoken.load\n\n"
+            'settings = json.load(open("tiktoken.json", encoding="utf-8"))\n'
+            'encoding = tiktoken.Encoding(\n    "my-tokenizer",\n    pat_str=settings["pat_str"],\n'
+            '    mergeable_ranks=tiktoken.load.load_tiktoken_bpe("tokenizer.tiktoken"),\n'
+            '    special_tokens=settings["special_tokens"],\n)\n```',
+        ]
+    return "\n\n".join(parts)
+
+
+def model_card(tokenizer: Tokenizer, has_ranks: bool) -> str:
+    run = tokenizer._run
+    settings = run.get("settings", {})
+    datasets = sorted(
+        {m[1] for source in settings.get("input", []) if (m := _HUB_DATASET.match(source))}
+    )
+    kind = "byte-level BPE" if tokenizer._splitter.byte_level else "BPE"
+    specials = " ".join(tokenizer._specials)
+    parts = [
+        "---\nlibrary_name: transformers\ntags: [tokenizer, bpe]\n"
+        + (f"datasets: {json.dumps(datasets)}\n" if datasets else "")
+        + "---",
+        f"# A {kind} tokenizer with {tokenizer.vocab_size:,} tokens",
+        f"{'Trained' if run else 'Saved'} with spark-bpe. Special tokens: {_text(specials) or 'none'}",
+        *([_evaluation(run["evaluation"]), _training(run)] if run else []),
+        _usage(tokenizer, settings.get("push_to_hub") or "path/to/this/folder", has_ranks),
+    ]
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,142 @@
+"""The stages of a command: check the corpus, count or load words, and learn merges."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+
+from bpe_core._blueprint import Blueprint
+from bpe_core._errors import BpeError
+from bpe_core._progress import Progress
+from bpe_core._results import start_learning
+from bpe_core._settings import Settings
+from bpe_core._work import WorkFolder, counts_key
+from bpe_core.corpus._files import TEXT, Listing
+from bpe_core.corpus._selection import Corpus
+from bpe_core.counts._mix import Mix
+from bpe_core.counts._saved import MANIFEST, describe_counts, save_counts
+from bpe_core.export._folder import OutputFolder
+from bpe_core.quality._gates import Gates
+from bpe_core.spark._counts import ClusterCounts, ScannedCounts, counts_of_tables, fetch
+from bpe_core.spark._rounds import learn_on_cluster
+from bpe_core.spark._scan import Scan, unpickled
+from bpe_core.spark._session import Cluster
+from bpe_core.training._counting import count_documents
+from bpe_core.training._learning import Learning, load_kernels
+from bpe_core.training._words import Words, in_blocks
+
+
+@dataclass
+class Counted:
+    words: Words | ClusterCounts  # on the driver, if they fit
+    corpus: Corpus
+    characters: set[str]
+    key: str
+    scale: int = 1
+
+    def blocks(self) -> Iterator[Words]:
+        """Each word once, streamed through the driver."""
+        return in_blocks(self.words) if isinstance(self.words, Words) else fetch(self.words.summed)
+
+
+def _statistics_rows(
+    names: list[str], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    return (pa.record_batch(columns, names) for columns in unpickled(batches))
+
+
+@dataclass
+class Stages:
+    settings: Settings
+    blueprint: Blueprint
+    cluster: Cluster
+    progress: Progress
+
+    def check_corpus(self, listing: Listing, gates: Gates) -> Corpus:
+        from bpe_core.quality._statistics import DOCUMENT_COLUMNS, document_statistics
+
+        settings, base = self.settings, self.blueprint.base
+        specials = list(base._specials) if base else settings.special_tokens
+        by_lines = settings.document_unit == "line" and any(f.format == TEXT for f in listing.files)
+        work = partial(
+            document_statistics, [] if settings.cut_special_tokens else specials, by_lines
+        )
+        with self.progress.stage("start", "Starting Spark"):
+            self.cluster.start()
+            gates.prepare()
+            scan = Scan(self.cluster.spark, work)
+        with self.progress.stage("check", "Checking the corpus") as report:
+            corpus = scan.read_files(listing, settings, report)
+            names = [column.split()[0] for column in DOCUMENT_COLUMNS.split(",")]
+            rows = scan.results().mapInArrow(partial(_statistics_rows, names), DOCUMENT_COLUMNS)
+            rows = rows.localCheckpoint()
+            scan.release()
+            gates.check_frame("corpus", rows)
+        gates.facts |= {"sources_key": listing.key, "documents": corpus.documents}
+        return corpus
+
+    def count(self, listing: Listing) -> Counted:
+        settings, split = self.settings, self.blueprint.split
+        with self.progress.stage("start", "Starting Spark"):
+            self.cluster.start()
+            load_kernels()
+            scan = Scan(self.cluster.spark, partial(count_documents, split))
+        with self.progress.stage("count", "Counting words") as report:
+            corpus = scan.read_files(listing, settings, report)
+            counts = ScannedCounts(scan, settings.partitions)
+            if not counts.word_bytes:
+                raise BpeError("the corpus is empty: it has no words")
+            words = counts.collect(settings.driver_symbols)
+        if words:
+            self.cluster.stop()
+        return Counted(
+            words or counts, corpus, counts.characters, counts_key(listing, settings, split)
+        )
+
+    def save(self, counted: Counted, listing: Listing, output: OutputFolder) -> int:
+        """Return the number of distinct words."""
+        description = describe_counts(self.settings, self.blueprint.split, listing, counted.corpus)
+        with self.progress.timed("save_counts"):
+            manifest = save_counts(output, counted.blocks(), description, counted.corpus.held_out)
+        return int(manifest["distinct_words"])
+
+    def count_once(self, listing: Listing, work: WorkFolder) -> Counted:
+        key = counts_key(listing, self.settings, self.blueprint.split)
+        output = work.counts(key)
+        if (output.path / MANIFEST).exists():
+            self.progress.say(f"Resuming from the word counts in {output.path}")
+            return replace(self.load(Mix([str(output.path)])), key=key)
+        counted = self.count(listing)
+        try:
+            self.save(counted, listing, output)
+        except BpeError:
+            if not (output.path / MANIFEST).exists():  # else another run was first
+                raise
+        return counted
+
+    def load(self, mix: Mix) -> Counted:
+        with self.progress.stage("count", "Reading word counts"):
+            survey = mix.survey(self.settings.driver_symbols, self.blueprint.byte_level)
+        if not survey.word_bytes:
+            raise BpeError("the corpus is empty: the counts have no words")
+        words = survey.words or counts_of_tables(
+            self.cluster.spark, mix.parts, survey.word_bytes, self.settings.partitions
+        )
+        return Counted(words, mix.corpus(), survey.characters, mix.key, mix.scale)
+
+    def learn(self, counted: Counted, work: WorkFolder | None) -> Learning:
+        learning = start_learning(self.blueprint, self.settings, counted.characters, counted.scale)
+        if work:
+            work.follow(learning, counted.key)
+        if learning.rounds:
+            self.progress.say(f"Resuming after round {learning.rounds}")
+            if len(learning.vocabulary) == learning.size:
+                return learning
+        with self.progress.stage("merge", "Learning merges") as learning.on_progress:
+            if isinstance(counted.words, Words):
+                learning.finish_here(counted.words)
+            else:
+                learn_on_cluster(counted.words.summed, learning)
+        self.cluster.stop()
+        return learning

@@ -1,0 +1,186 @@
+"""Encode a corpus into numbered shards.
+
+The shards depend on the files alone, not on the cluster, so any rerun can finish them. `_plan.json`
+names the job, `_done/` has a record for each finished shard, and `_manifest.json` comes last.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bpe_core._errors import BpeError
+from bpe_core._kernel import Array
+from bpe_core._progress import Progress
+from bpe_core._settings import Settings
+from bpe_core._stored import key_of, read_record, versioned
+from bpe_core._threads import read_ahead
+from bpe_core.corpus._files import Listing
+from bpe_core.corpus._parts import Part, ReadOptions, cost, pack, task_count, whole_files
+from bpe_core.corpus._reader import BadRecord, check_bad_records
+from bpe_core.corpus._selection import Tally, Task, read_task
+from bpe_core.export._folder import json_bytes, write_atomically
+from bpe_core.export._shards import SUFFIXES, smallest_type, write_shard
+from bpe_core.spark._failures import in_task
+from bpe_core.spark._session import Cluster
+from bpe_core.spark._watch import watching
+from bpe_core.tokenizer._tokenizer import Tokenizer
+
+_PLAN, _DONE, _MANIFEST = "_plan.json", "_done", "_manifest.json"
+_SHARD_BYTES = 512 << 20
+_FEWEST_SHARDS = 8
+
+
+class Format(NamedTuple):
+    name: str
+    add_special_tokens: bool
+    split_special_tokens: bool
+    end_id: int | None
+
+
+class _Job(NamedTuple):
+    folder: Path
+    options: ReadOptions
+    format: Format
+    id_type: str
+    key: str
+
+    def record_path(self, shard: int) -> Path:
+        return self.folder / _DONE / f"{shard:05}.json"
+
+    def finished(self, shard: int) -> dict[str, Any] | None:
+        if not self.record_path(shard).exists():
+            return None
+        record = read_record(self.record_path(shard), "key", "files")
+        sizes = {
+            name: path.stat().st_size
+            for name in record["files"]
+            if (path := self.folder / name).exists()
+        }
+        return record if record["key"] == self.key and sizes == record["files"] else None
+
+    def run(self, tokenizer: Tokenizer, shard: int, parts: list[Part]) -> None:
+        tally, tokens, form = Tally(), 0, self.format
+
+        def encoded() -> Iterator[tuple[Array, Array]]:
+            nonlocal tokens
+            for documents in read_ahead(read_task(Task(parts), self.options, tally)):
+                batch = tokenizer.encode_batch(
+                    documents,
+                    form.add_special_tokens,
+                    split_special_tokens=form.split_special_tokens,
+                    threads=1,
+                )
+                ids, offsets = batch.ids, batch.offsets
+                if form.end_id is not None:
+                    ids, offsets = (
+                        np.insert(ids, offsets[1:], form.end_id),
+                        offsets + np.arange(len(offsets)),
+                    )
+                tokens += len(ids)
+                yield ids, offsets
+
+        with in_task():
+            if not (self.folder / _PLAN).exists():
+                raise BpeError(f"{self.folder}: an executor cannot see it; use a shared folder")
+            stem, batches, files = self.folder / f"part-{shard:05}", encoded(), []
+            if first := next(batches, None):  # Megatron cannot open an empty shard
+                write_shard(stem, chain([first], batches), form.name, self.id_type)
+                files = [stem.with_suffix(suffix) for suffix in SUFFIXES[form.name]]
+            record = {
+                "key": self.key,
+                "files": {path.name: path.stat().st_size for path in files},
+                "documents": tally.documents,
+                "tokens": tokens,
+                "bad_records": tally.bad_records,
+            }
+            write_atomically(self.record_path(shard), json_bytes(versioned(record)))
+
+
+def _claim(job: _Job, shards: int, overwrite: bool) -> None:
+    """Make the folder this job's. Of another job's output, only what it wrote is removed."""
+    folder = job.folder
+    if (folder / _PLAN).exists():
+        plan = read_record(folder / _PLAN, "key", "shards", "format")
+        if plan["key"] == job.key:
+            return
+        if not overwrite:
+            raise BpeError(f"{folder} has shards of other inputs or settings; pass --overwrite")
+        (folder / _MANIFEST).unlink(missing_ok=True)
+        for shard in range(plan["shards"]):
+            for suffix in SUFFIXES[plan["format"]]:
+                (folder / f"part-{shard:05}{suffix}").unlink(missing_ok=True)
+            job.record_path(shard).unlink(missing_ok=True)
+    elif folder.exists() and any(folder.iterdir()):
+        raise BpeError(f"{folder} exists and is not an output of this command; name a new folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    plan = {"key": job.key, "shards": shards, "format": job.format.name}
+    write_atomically(folder / _PLAN, json_bytes(versioned(plan)))
+
+
+def _manifest(job: _Job, records: list[Any], listing: Listing, vocab_size: int) -> dict[str, Any]:
+    bad = sorted(BadRecord(*row) for record in records for row in record["bad_records"])
+    check_bad_records(bad, job.options.max_bad_records)
+    if not any(record["documents"] for record in records):
+        raise BpeError("the corpus is empty")
+    return versioned(
+        {
+            "format": job.format.name,
+            "dtype": job.id_type,
+            "vocab_size": vocab_size,
+            "appended_id": job.format.end_id,
+            **{
+                total: sum(record[total] for record in records) for total in ("documents", "tokens")
+            },
+            "shards": [
+                {"files": list(r["files"]), "documents": r["documents"], "tokens": r["tokens"]}
+                for r in records
+                if r["files"]
+            ],
+            "sources": list(map(str, listing.files)),
+            "skipped_files": listing.skipped,
+            "bad_records": [record._asdict() for record in bad],
+        }
+    )
+
+
+def tokenize(
+    listing: Listing,
+    tokenizer: Tokenizer,
+    form: Format,
+    settings: Settings,
+    cluster: Cluster,
+    progress: Progress,
+) -> dict[str, Any]:
+    options, parts = ReadOptions.of(settings), whole_files(listing.files)
+    count = max(math.ceil(sum(map(cost, parts)) / _SHARD_BYTES), task_count(parts, _FEWEST_SHARDS))
+    shards = pack(parts, options, settings.partitions or count)
+    folder = Path(str(settings.output)).expanduser().resolve()
+    key = key_of(shards, options, form, tokenizer._spec)
+    job = _Job(folder, options, form, smallest_type(max(tokenizer._ids.values())), key)
+    _claim(job, len(shards), settings.overwrite)
+    (folder / _DONE).mkdir(exist_ok=True)
+    pending = [(shard, parts) for shard, parts in enumerate(shards) if not job.finished(shard)]
+    if len(pending) < len(shards):
+        progress.say(f"Resuming: {len(shards) - len(pending)} of {len(shards)} shards are finished")
+    if pending:
+        (folder / _MANIFEST).unlink(missing_ok=True)
+        context = cluster.spark.sparkContext
+        shared = context.broadcast(tokenizer)
+        with (
+            progress.stage("tokenize", "Tokenizing") as report,
+            watching(context, len(pending), report),
+        ):
+            context.parallelize(pending, len(pending)).foreach(
+                lambda task: job.run(shared.value, *task)
+            )
+    for leftover in folder.glob(".part-*.tmp"):
+        leftover.unlink(missing_ok=True)
+    manifest = _manifest(
+        job, list(map(job.finished, range(len(shards)))), listing, tokenizer.vocab_size
+    )
+    write_atomically(folder / _MANIFEST, json_bytes(manifest))
+    return manifest

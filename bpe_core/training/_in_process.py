@@ -1,0 +1,90 @@
+"""Count words in threads of this process, each with a counter of its own."""
+
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
+from queue import SimpleQueue
+from typing import Any
+
+import pyarrow as pa
+
+from bpe_core._settings import Settings
+from bpe_core._strings import encode_texts
+from bpe_core._threads import map_ahead
+from bpe_core.corpus._documents import Documents, text_batches
+from bpe_core.corpus._files import Listing
+from bpe_core.corpus._parts import ReadOptions
+from bpe_core.corpus._selection import (
+    Corpus,
+    Tally,
+    Task,
+    read_stream,
+    read_task,
+    select,
+    summarize,
+)
+from bpe_core.split._pieces import as_pieces
+from bpe_core.split._splitter import Splitter
+from bpe_core.training._counter import WordCounter
+from bpe_core.training._words import Words
+
+
+class _Counters:
+    def __init__(self, split: dict[str, Any], threads: int) -> None:
+        self._splitter, self._threads = Splitter(split), threads
+        self._idle: SimpleQueue[WordCounter] = SimpleQueue()
+        for _ in range(threads):
+            self._idle.put(WordCounter())
+
+    def count(self, batch: pa.Array) -> None:
+        pieces = self._splitter.prepare(as_pieces(*encode_texts(batch)))
+        counter = self._idle.get()
+        try:
+            list(counter.count(self._splitter.scanner, pieces.data, pieces.spans))
+        finally:
+            self._idle.put(counter)
+
+    def total(self) -> Words:
+        first, *others = (self._idle.get() for _ in range(self._threads))
+        while others:
+            first.add(others.pop().drain())
+        return first.drain()
+
+
+def _count_files(files: Documents, counters: _Counters, threads: int) -> Corpus:
+    """Each thread reads its own share, so the text never becomes Python strings."""
+    reading, stopped = files.settings, threading.Event()
+
+    def count(task: Task) -> Tally:
+        tally = Tally()
+        batches = read_task(task, ReadOptions.of(reading), tally)
+        for batch in takewhile(lambda _: not stopped.is_set(), batches):
+            counters.count(batch)
+        return tally
+
+    def run(tasks: list[Task]) -> list[Tally]:
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                return list(pool.map(count, tasks))
+            finally:
+                stopped.set()
+
+    files.exhaust()
+    return summarize(select(files.listing, reading, 8 * threads, run), files.listing, reading)
+
+
+def count_texts(
+    texts: Any, settings: Settings, split: dict[str, Any], threads: int
+) -> tuple[Words, Corpus]:
+    counters, tally = _Counters(split, threads), Tally()
+    is_whole = isinstance(texts, Documents) and not (texts.is_started or texts.settings.num_docs)
+    if is_whole and not (settings.num_docs or settings.holdout):
+        corpus = _count_files(texts, counters, threads)
+    else:
+        # The caller's iterator stays in the caller's thread: a database cursor needs that.
+        most = (settings.num_docs or sys.maxsize) + settings.holdout
+        batches = read_stream(text_batches(texts, most), settings, tally)
+        list(map_ahead(counters.count, batches, threads, 2 * threads))
+        corpus = summarize([tally], Listing([], []), settings)
+    return counters.total(), corpus
