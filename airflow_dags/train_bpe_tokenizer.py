@@ -81,7 +81,7 @@ class SparkStep(SparkSubmitOperator):
             raise
 
 
-@task.sensor(poke_interval=60, timeout=timedelta(hours=6), mode="reschedule")
+@task.sensor(poke_interval=60, timeout=6 * 3600, mode="reschedule")
 def wait_for_input(params: Any = None) -> PokeReturnValue:
     try:
         return PokeReturnValue(releases.input_is_ready(params))

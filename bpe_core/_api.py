@@ -88,7 +88,7 @@ def documents(
     sources = [source] if isinstance(source, str | os.PathLike) else source
     settings = Settings.of(
         {
-            "input": list(map(os.fspath, sources)),
+            "input": [os.fspath(path) for path in sources],
             "num_docs": num_docs,
             "text_field": text_field,
             "document_unit": document_unit,

@@ -17,6 +17,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+_njit: Any = numba.njit  # its type hints lack the options used here
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -42,7 +43,7 @@ def _compile(function: Function, **options: bool) -> Function:
     folder = Path(configured or user_cache, "spark-bpe", _fingerprint(function.__module__))
     numba.config.CACHE_DIR = str(folder)
     try:
-        jit = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **options)
+        jit = _njit(cache=True, nogil=True, no_cfunc_wrapper=True, **options)
         return cast(Function, jit(function))
     finally:
         numba.config.CACHE_DIR = configured
@@ -58,7 +59,7 @@ def allocating_kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A small helper of kernels. Python cannot call it."""
-    jit = numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    jit = _njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
     return cast(Function, jit(function))
 
 

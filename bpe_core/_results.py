@@ -40,7 +40,7 @@ def finish(
     for size in settings.vocab_size:
         vocabulary = blueprint.vocabulary(characters)
         vocabulary.replay(learning.new_pairs(), size)
-        run = {
+        run: dict[str, Any] = {
             "spark_bpe_version": version("spark-bpe"),
             "settings": _recorded(settings, size),
             "vocab_size": len(vocabulary),

@@ -83,7 +83,7 @@ def _merge_long(rules: Array, word: Array) -> int:
         tree[node] = min(tree[2 * node], tree[2 * node + 1])
     while tree[1] < _NO_ACTION:
         at = tree[1] & LOW_HALF
-        before, partner = np.int64(previous[at]), np.int64(following[at])
+        before, partner = int(np.int64(previous[at])), int(np.int64(following[at]))
         after = following[partner]
         word[at] = _action(rules, word[at], word[partner]) & LOW_HALF
         word[partner], following[at], previous[after] = _GONE, after, at

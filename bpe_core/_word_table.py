@@ -63,9 +63,9 @@ def _unusual_key(data: Array, start: int, end: int) -> tuple[int, int]:
     low, high = 0, end - start << 56
     for index in range(end - start):
         if index < 8:
-            low |= np.int64(data[start + index]) << 8 * index
+            low |= int(np.int64(data[start + index])) << 8 * index
         else:
-            high |= np.int64(data[start + index]) << 8 * (index - 8)
+            high |= int(np.int64(data[start + index])) << 8 * (index - 8)
     return low, high
 
 

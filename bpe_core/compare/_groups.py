@@ -48,7 +48,7 @@ def _source_names(listing: Listing, inputs: list[str]) -> dict[str, str]:
     """Each input is a source. A single input with few files has one source for each."""
     if len(inputs) > 1 or len(listing.files) > _MOST_FILES_AS_GROUPS:
         return {f.path: without_secrets(name) for name in inputs for f in list_files([name]).files}
-    root = os.path.dirname(os.path.commonprefix(list(map(str, listing.files))))
+    root = os.path.commonpath([os.path.dirname(str(file)) for file in listing.files])
     return {file.path: str(file).removeprefix(root + "/") for file in listing.files}
 
 

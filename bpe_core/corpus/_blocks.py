@@ -24,10 +24,11 @@ MAX_DOCUMENT_BYTES = 256 << 20
 TOO_LONG = f"a document is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB; split it"
 STANDARD_INPUT = SourceFile("standard input", -1, "")
 _LFS_POINTER = b"version https://git-lfs"
+_STREAM_ERRORS: Any = EOFError, OSError, isal_zlib.error
 _STEP = WINDOW - 1
 
 # A lone surrogate makes the recoded line invalid UTF-8, which the readers report by its number.
-codecs.register_error("spark-bpe-mark", lambda error: ("\ud800", error.end))  # type: ignore[attr-defined]
+codecs.register_error("spark-bpe-mark", lambda error: ("\ud800", error.end))
 
 
 class UnreadableError(Exception):
@@ -69,7 +70,7 @@ def _chunks(part: Part) -> Iterator[bytes]:
             while remaining > 0 and (chunk := stream.read(min(BLOCK_BYTES, remaining))):
                 remaining -= len(chunk)
                 yield chunk
-        except (EOFError, OSError, isal_zlib.error) as error:
+        except _STREAM_ERRORS as error:
             if not compression or getattr(error, "errno", None):
                 raise
             cause = f"truncated or corrupt {compression} ({error}); fetch the file again"

@@ -29,7 +29,8 @@ Records = Iterator[pa.Array | Flaw]
 
 def in_runs(records: Iterable[str | Flaw]) -> Records:
     for is_text, run in groupby(records, lambda record: isinstance(record, str)):
-        yield from [pa.array(list(run), pa.large_string())] if is_text else run
+        items = list(run)
+        yield from [pa.array(items, pa.large_string())] if is_text else items
 
 
 def _not_text(options: ReadOptions) -> str:

@@ -82,19 +82,24 @@ def _document_rows(documents: pa.Array, specials: Literals | None, by_lines: boo
     return [column[found[_BLANK_LINE] == 0] for column in columns] if by_lines else columns
 
 
+def _joined(blocks: list[list[Array]]) -> pa.RecordBatch:
+    names = [column.split()[0] for column in DOCUMENT_COLUMNS.split(",")]
+    return pa.record_batch(list(map(np.concatenate, zip(*blocks, strict=True))), names)
+
+
 def document_statistics(
     special_tokens: Sequence[str], by_lines: bool, batches: Iterable[pa.Array], _: Tally
-) -> Iterator[list[Array]]:
+) -> Iterator[pa.RecordBatch]:
     """Yield blocks of `DOCUMENT_COLUMNS`. In plain text, blank lines are layout and have no row."""
     specials = Literals(special_tokens) if special_tokens else None
     held: list[list[Array]] = []
     for documents in batches:
         held.append(_document_rows(documents, specials, by_lines))
         if sum(len(columns[0]) for columns in held) >= _ROWS_PER_BLOCK:
-            yield list(map(np.concatenate, zip(*held, strict=True)))
+            yield _joined(held)
             held = []
     if held:
-        yield list(map(np.concatenate, zip(*held, strict=True)))
+        yield _joined(held)
 
 
 def word_statistics(blocks: Iterable[Words]) -> dict[str, Array]:

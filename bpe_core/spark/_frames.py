@@ -1,8 +1,12 @@
 """Train from a DataFrame, in the caller's own session."""
 
+import pickle
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Unpack
+from itertools import chain
+from typing import Any, Unpack
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StringType
 
@@ -11,13 +15,37 @@ from bpe_core._blueprint import Blueprint, blueprint_of
 from bpe_core._errors import BpeError
 from bpe_core._progress import Progress
 from bpe_core._results import start_learning
-from bpe_core.corpus._selection import Corpus
+from bpe_core._strings import buffers_of
+from bpe_core.corpus._selection import Corpus, Tally
+from bpe_core.counts._tables import word_table
 from bpe_core.spark._counts import ScannedCounts
-from bpe_core.spark._failures import explaining_failures
+from bpe_core.spark._failures import explaining_failures, in_task
 from bpe_core.spark._rounds import learn_on_cluster
-from bpe_core.spark._scan import Scan
+from bpe_core.spark._scan import Scan, frame_of
 from bpe_core.tokenizer._tokenizer import Tokenizer
 from bpe_core.training._counting import count_documents
+
+
+def _documents(batches: Iterable[pa.RecordBatch], tally: Tally) -> Iterator[pa.Array]:
+    for texts in (batch.column(0) for batch in batches):
+        if texts.null_count:
+            raise BpeError("the text column has nulls; filter them out first")
+        try:
+            texts.validate(full=True)
+        except pa.ArrowInvalid:
+            raise BpeError("the text column has a value that is not valid UTF-8") from None
+        tally.documents += len(texts)
+        tally.text_bytes += len(buffers_of(texts)[0])
+        yield texts
+
+
+def _count_batches(
+    split: dict[str, Any], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    tally = Tally()
+    with in_task():
+        for content in chain(count_documents(split, _documents(batches, tally), tally), [tally]):
+            yield pa.record_batch({"content": [pickle.dumps(content)]})
 
 
 def _count(frame: DataFrame, column: str, blueprint: Blueprint) -> tuple[ScannedCounts, Corpus]:
@@ -25,13 +53,18 @@ def _count(frame: DataFrame, column: str, blueprint: Blueprint) -> tuple[Scanned
         raise BpeError(f"no column {column!r} (columns found: {', '.join(frame.columns)})")
     if not isinstance(kind := frame.schema[column].dataType, StringType):
         raise BpeError(f"the column {column!r} is {kind.simpleString()}, not a string")
-    scan = Scan(frame.sparkSession, partial(count_documents, blueprint.split))
+    texts = frame.select("`" + column.replace("`", "``") + "`")
+    rows = texts.mapInArrow(partial(_count_batches, blueprint.split), "content binary").rdd
+    scan = Scan(frame.sparkSession.sparkContext)
     try:
-        corpus = scan.read_column(frame.select("`" + column.replace("`", "``") + "`"))
+        scan.tallies = scan.run(rows.map(lambda row: pickle.loads(row.content)))
+        if not scan.tallies:
+            raise BpeError("the corpus is empty")
     except BaseException:
         scan.release()
         raise
-    return ScannedCounts(scan, None), corpus
+    documents = sum(tally.documents for tally in scan.tallies)
+    return ScannedCounts(scan, None), Corpus(documents, sum(t.text_bytes for t in scan.tallies))
 
 
 def count_words(frame: DataFrame, column: str = "text", **options: Unpack[Options]) -> DataFrame:
@@ -39,7 +72,8 @@ def count_words(frame: DataFrame, column: str = "text", **options: Unpack[Option
     with explaining_failures(verbose=True):
         counts, _ = _count(frame, column, blueprint_of(settings_of(options)))
         try:
-            return counts.frame().localCheckpoint()
+            tables = counts.summed.map(word_table)
+            return frame_of(frame.sparkSession, tables, "word string, count long")
         finally:
             counts.release()
 

@@ -1,16 +1,17 @@
-"""Run a function over a corpus on the cluster, and keep there what it yields.
+"""Run a function over a corpus's files on the cluster, and keep there what it yields.
 
-Tasks hand Spark pickled blocks of arrays, since a row for each word would cost more than the
-counting. Each task's last row is its tally.
+Tasks read Arrow batches themselves and hand Spark blocks of arrays, since a row for each word would
+cost more than the counting. So they need nothing of Spark SQL, which takes seconds to start.
 """
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial, reduce
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
-from pyspark import StorageLevel
+from pyspark import RDD, SparkContext, StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
 from bpe_core._errors import BpeError
@@ -25,54 +26,30 @@ from bpe_core.spark._session import cores_of
 from bpe_core.spark._watch import leave_note, watching
 
 Work = Callable[[Iterable[pa.Array], Tally], Iterator[Any]]
-_ROWS = "task long, is_tally boolean, content binary"
 
 
-def _row(task: int, content: Any) -> pa.RecordBatch:
-    # Built from buffers, since pa.array would import pandas in each worker.
-    def column(kind: pa.DataType, *buffers: bytes) -> pa.Array:
-        return pa.Array.from_buffers(kind, 1, [None, *map(pa.py_buffer, buffers)])
-
-    pickled = pickle.dumps(content, protocol=5)
-    columns = [
-        column(pa.int64(), task.to_bytes(8, "little")),
-        column(pa.bool_(), bytes([isinstance(content, Tally)])),
-        column(pa.binary(), (len(pickled) << 32).to_bytes(8, "little"), pickled),
-    ]
-    return pa.RecordBatch.from_arrays(columns, ["task", "is_tally", "content"])
-
-
-def unpickled(batches: Iterable[Any]) -> Iterator[Any]:
-    return (pickle.loads(value.as_buffer()) for batch in batches for value in batch["content"])
-
-
-class _FileTasks(NamedTuple):
+@dataclass
+class _FileJob:
     work: Work
-    tasks: list[Task]
     options: ReadOptions
     threaded: bool
     notes: str
 
-    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for number in [number for batch in batches for number in batch.column(0).to_pylist()]:
-            tally = Tally()
-            documents = self._documents(number, tally)
-            with in_task():
-                try:
-                    # The thread lets the last gzip shard, which cannot be split, use an idle core.
-                    results = self.work(
-                        read_ahead(documents) if self.threaded else documents, tally
-                    )
-                    yield from map(partial(_row, number), results)
-                except BpeError:
-                    if not self.tasks[number].speculative:
-                        raise
-                    tally.failed = True  # its bad record may lie beyond --num-docs
-            yield _row(number, tally)
+    def __call__(self, number: int, tasks: Iterable[Task]) -> Iterator[Any]:
+        [task], tally = tasks, Tally()
+        documents = self._documents(number, task, tally)
+        with in_task():
+            try:
+                # The thread lets the last gzip shard, which cannot be split, use an idle core.
+                yield from self.work(read_ahead(documents) if self.threaded else documents, tally)
+            except BpeError:
+                if not task.speculative:
+                    raise
+                tally.failed = True  # its bad record may lie beyond --num-docs
+        yield tally
 
-    def _documents(self, number: int, tally: Tally) -> Iterator[pa.Array]:
-        task, noted = self.tasks[number], 0
-        expected = sum(map(cost, task.parts))
+    def _documents(self, number: int, task: Task, tally: Tally) -> Iterator[pa.Array]:
+        expected, noted = sum(map(cost, task.parts)), 0
         for documents in read_task(task, self.options, tally):
             if (percent := min(100 * tally.text_bytes // expected, 99)) > noted:
                 leave_note(self.notes, number, noted := percent)
@@ -80,64 +57,58 @@ class _FileTasks(NamedTuple):
         leave_note(self.notes, number, 100)
 
 
-def _column_task(work: Work, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    tally = Tally()
-
-    def documents() -> Iterator[pa.Array]:
-        for batch in batches:
-            if batch.column(0).null_count:
-                raise BpeError("the text column has nulls; filter them out first")
-            tally.documents += len(batch)
-            tally.text_bytes += batch.column(0).nbytes - 4 * len(batch)  # less the offsets
-            try:
-                batch.validate(full=True)
-            except pa.ArrowInvalid:
-                raise BpeError("the text column has a value that is not valid UTF-8") from None
-            yield batch.column(0)
-
-    with in_task():
-        yield from map(partial(_row, 0), work(documents(), tally))
-    yield _row(0, tally)
+def _results_up_to(last: int, number: int, rows: Iterable[Any]) -> Iterator[Any]:
+    return (row for row in rows if number <= last and not isinstance(row, Tally))
 
 
 class Scan:
-    def __init__(self, spark: SparkSession, work: Work) -> None:
-        self.spark, self.cores, self._work = spark, cores_of(spark), work
+    def __init__(self, context: SparkContext) -> None:
+        self._context, self.cores = context, cores_of(context)
         self.tallies: list[Tally] = []
-        self._waves: list[DataFrame] = []
-        self._kept: list[DataFrame] = []
+        self._waves: list[RDD[Any]] = []
 
-    def read_files(self, listing: Listing, settings: Settings, report: Report) -> Corpus:
+    def read_files(
+        self, work: Work, listing: Listing, settings: Settings, report: Report
+    ) -> Corpus:
         def run(tasks: list[Task]) -> list[Tally]:
-            with watching(self.spark.sparkContext, len(tasks), report) as notes:
-                job = _FileTasks(self._work, tasks, ReadOptions.of(settings), self.cores > 1, notes)
-                return self._run(self.spark.range(0, len(tasks), 1, len(tasks)), job)
+            with watching(self._context, len(tasks), report) as notes:
+                job = _FileJob(work, ReadOptions.of(settings), self.cores > 1, notes)
+                return self.run(
+                    self._context.parallelize(tasks, len(tasks)).mapPartitionsWithIndex(job)
+                )
 
         self.tallies = select(listing, settings, self.cores, run)
-        last_kept = dict(tally.place for tally in self.tallies)  # a wave keeps its first tasks
-        self._kept = [self._waves[w].where(f"task <= {task}") for w, task in last_kept.items()]
         return summarize(self.tallies, listing, settings)
 
-    def read_column(self, texts: DataFrame) -> Corpus:
-        self.tallies = self._run(texts, partial(_column_task, self._work))
-        self._kept = self._waves
-        documents = sum(tally.documents for tally in self.tallies)
-        return Corpus(documents, sum(tally.text_bytes for tally in self.tallies))
+    def run(self, rows: "RDD[Any]") -> list[Tally]:
+        """Store a wave whose every partition has one tally, and return the tallies."""
+        self._waves.append(rows.persist(StorageLevel.DISK_ONLY))
+        tallies: list[Tally] = rows.filter(lambda row: isinstance(row, Tally)).collect()
+        for number, tally in enumerate(tallies):
+            tally.place = len(self._waves) - 1, number
+        return tallies
 
-    def results(self) -> DataFrame:
-        """What the function yielded, pickled, in the column `content`."""
-        rows = reduce(lambda first, second: first.union(second), self._kept)
-        return rows.where("not is_tally").select("content")
+    def results(self) -> "RDD[Any]":
+        """What the tasks in `tallies` yielded. Those are the first tasks of their waves."""
+        last_kept = dict(tally.place for tally in self.tallies)
+        kept = [
+            self._waves[wave].mapPartitionsWithIndex(partial(_results_up_to, last))
+            for wave, last in last_kept.items()
+        ]
+        return kept[0] if len(kept) == 1 else self._context.union(kept)
 
     def release(self) -> None:
         while self._waves:
             self._waves.pop().unpersist()
 
-    def _run(self, source: DataFrame, job: Callable[..., Any]) -> list[Tally]:
-        rows = source.mapInArrow(job, _ROWS).persist(StorageLevel.DISK_ONLY)
-        self._waves.append(rows)
-        tallies = []
-        for row in sorted(rows.where("is_tally").collect()):
-            tallies.append(pickle.loads(row.content))
-            tallies[-1].place = len(self._waves) - 1, row.task
-        return tallies
+
+def _unpickle(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    return (pickle.loads(value.as_buffer()) for batch in batches for value in batch["content"])
+
+
+def frame_of(spark: SparkSession, batches: "RDD[pa.RecordBatch]", schema: str) -> DataFrame:
+    """Arrow batches as a DataFrame that the executors hold, with no Python object for a row."""
+    packed = spark.createDataFrame(
+        batches.map(lambda batch: (pickle.dumps(batch),)), "content binary"
+    )
+    return packed.mapInArrow(_unpickle, schema).localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)

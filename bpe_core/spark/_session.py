@@ -13,7 +13,6 @@ from typing import Any, Self
 
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
-from pyspark.sql import SparkSession
 
 from bpe_core._conf import CONF
 from bpe_core._errors import BpeError
@@ -56,6 +55,16 @@ def _defaults(master: str) -> dict[str, str]:
     return defaults
 
 
+def _silence(jvm: Any) -> None:
+    """Spark sets up its logging at first use, with a notice, and undoes any level set before."""
+    system, log4j = jvm.java.lang.System, jvm.org.apache.logging.log4j
+    errors = system.err
+    system.setErr(jvm.java.io.PrintStream(jvm.java.io.OutputStream.nullOutputStream()))
+    getattr(getattr(jvm.org.apache.spark, "SparkContext$"), "MODULE$").log()
+    system.setErr(errors)
+    log4j.core.config.Configurator.setAllLevels("", log4j.Level.OFF)
+
+
 def _launch(properties: Mapping[str, str], verbose: bool) -> Any:
     if not under_spark_submit():
         if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
@@ -65,10 +74,7 @@ def _launch(properties: Mapping[str, str], verbose: bool) -> Any:
     gateway = launch_gateway(conf, {} if verbose else {"stderr": subprocess.DEVNULL})
     SparkContext._ensure_initialized(gateway=gateway)
     if not verbose:
-        # Spark sets up its logging at first use, which would undo a level set before that.
-        getattr(getattr(gateway.jvm.org.apache.spark.util, "Utils$"), "MODULE$").log()
-        log4j = gateway.jvm.org.apache.logging.log4j
-        log4j.core.config.Configurator.setAllLevels("", log4j.Level.OFF)
+        _silence(gateway.jvm)
     return gateway
 
 
@@ -81,7 +87,7 @@ def _choose_python(conf: SparkConf) -> None:
 @contextmanager
 def _session(
     name: str, mode: str | None, master: str | None, properties: Mapping[str, str], verbose: bool
-) -> Iterator[SparkSession]:
+) -> Iterator[SparkContext]:
     gateway = _launch(properties, verbose)
     try:
         conf = SparkConf().setAll(list(properties.items()))
@@ -91,7 +97,7 @@ def _session(
         _choose_python(conf)
         context = SparkContext(master, f"spark-bpe {name}", conf=conf)
         try:
-            yield SparkSession(context)
+            yield context
         finally:
             context.stop()
     finally:
@@ -116,7 +122,7 @@ class Cluster:
         self._session = _session(name, settings.mode, settings.master, properties, verbose)
         self._errors = explaining_failures(verbose)
         self._background = ThreadPoolExecutor(1)
-        self._starting: Future[SparkSession] | None = None
+        self._starting: Future[SparkContext] | None = None
         self._stopping: Future[Any] | None = None
         self._needs_master = settings.mode == "distributed"
         self.mode = "driver only"
@@ -132,7 +138,7 @@ class Cluster:
         self._background.shutdown()
         self._errors.__exit__(*error)
 
-    def start(self) -> "Future[SparkSession]":
+    def start(self) -> "Future[SparkContext]":
         self._starting = self._starting or self._background.submit(self._session.__enter__)
         return self._starting
 
@@ -142,15 +148,14 @@ class Cluster:
             self._stopping = self._background.submit(self._session.__exit__, None, None, None)
 
     @property
-    def spark(self) -> SparkSession:
-        spark = self.start().result()
-        self.mode = mode_of(spark.sparkContext.master)
-        return spark
+    def context(self) -> SparkContext:
+        context = self.start().result()
+        self.mode = mode_of(str(context.master))
+        return context
 
 
-def cores_of(spark: SparkSession) -> int:
+def cores_of(context: SparkContext) -> int:
     """A cluster's size is known only once executors have joined, which one empty job waits for."""
-    context = spark.sparkContext
-    if mode_of(context.master) == "distributed":
+    if mode_of(str(context.master)) == "distributed":
         context.parallelize([0], 1).count()
     return context.defaultParallelism

@@ -1,10 +1,10 @@
 """The stages of a command: check the corpus, count or load words, and learn merges."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-import pyarrow as pa
+from pyspark.sql import SparkSession
 
 from bpe_core._blueprint import Blueprint
 from bpe_core._errors import BpeError
@@ -20,7 +20,7 @@ from bpe_core.export._folder import OutputFolder
 from bpe_core.quality._gates import Gates
 from bpe_core.spark._counts import ClusterCounts, ScannedCounts, counts_of_tables, fetch
 from bpe_core.spark._rounds import learn_on_cluster
-from bpe_core.spark._scan import Scan, unpickled
+from bpe_core.spark._scan import Scan, frame_of
 from bpe_core.spark._session import Cluster
 from bpe_core.training._counting import count_documents
 from bpe_core.training._learning import Learning, load_kernels
@@ -38,12 +38,6 @@ class Counted:
     def blocks(self) -> Iterator[Words]:
         """Each word once, streamed through the driver."""
         return in_blocks(self.words) if isinstance(self.words, Words) else fetch(self.words.summed)
-
-
-def _statistics_rows(
-    names: list[str], batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    return (pa.record_batch(columns, names) for columns in unpickled(batches))
 
 
 @dataclass
@@ -65,12 +59,12 @@ class Stages:
         with self.progress.stage("start", "Starting Spark"):
             self.cluster.start()
             gates.prepare()
-            scan = Scan(self.cluster.spark, work)
+            scan = Scan(self.cluster.context)
         with self.progress.stage("check", "Checking the corpus") as report:
-            corpus = scan.read_files(listing, settings, report)
-            names = [column.split()[0] for column in DOCUMENT_COLUMNS.split(",")]
-            rows = scan.results().mapInArrow(partial(_statistics_rows, names), DOCUMENT_COLUMNS)
-            rows = rows.localCheckpoint()
+            corpus = scan.read_files(work, listing, settings, report)
+            spark = SparkSession(self.cluster.context)
+            spark.conf.set("spark.sql.shuffle.partitions", len(scan.tallies))
+            rows = frame_of(spark, scan.results(), DOCUMENT_COLUMNS)
             scan.release()
             gates.check_frame("corpus", rows)
         gates.facts |= {"sources_key": listing.key, "documents": corpus.documents}
@@ -81,9 +75,9 @@ class Stages:
         with self.progress.stage("start", "Starting Spark"):
             self.cluster.start()
             load_kernels()
-            scan = Scan(self.cluster.spark, partial(count_documents, split))
+            scan = Scan(self.cluster.context)
         with self.progress.stage("count", "Counting words") as report:
-            corpus = scan.read_files(listing, settings, report)
+            corpus = scan.read_files(partial(count_documents, split), listing, settings, report)
             counts = ScannedCounts(scan, settings.partitions)
             if not counts.word_bytes:
                 raise BpeError("the corpus is empty: it has no words")
@@ -121,7 +115,7 @@ class Stages:
         if not survey.word_bytes:
             raise BpeError("the corpus is empty: the counts have no words")
         words = survey.words or counts_of_tables(
-            self.cluster.spark, mix.parts, survey.word_bytes, self.settings.partitions
+            self.cluster.context, mix.parts, survey.word_bytes, self.settings.partitions
         )
         return Counted(words, mix.corpus(), survey.characters, mix.key, mix.scale)
 

@@ -168,7 +168,7 @@ def tokenize(
         progress.say(f"Resuming: {len(shards) - len(pending)} of {len(shards)} shards are finished")
     if pending:
         (folder / _MANIFEST).unlink(missing_ok=True)
-        context = cluster.spark.sparkContext
+        context = cluster.context
         shared = context.broadcast(tokenizer)
         with (
             progress.stage("tokenize", "Tokenizing") as report,

@@ -61,7 +61,9 @@ def _find_words(
     for owner in range(len(spans.ends)):
         position, end = spans.starts[owner], spans.ends[owner]
         while position < end:
-            position, size = scan_words(scanner, classes, data, position, end, words, np.int64(0))
+            position, size = scan_words(
+                scanner, classes, data, position, end, words, int(np.int64(0))
+            )
             for index in range(size):
                 count = _record(found, count, owner, words.starts[index], words.ends[index], 0)
     return count

@@ -199,7 +199,7 @@ class Translation:
             ) from None
 
     def _set(self, any_case: bool) -> CharacterSet:
-        negate, ranges, sets = self._take("^"), [], []
+        negate, ranges, sets = self._take("^"), list[tuple[int, int]](), list[CharacterSet]()
         while not ((ranges or sets) and self._take("]")):
             if self._pattern.startswith(("[:", "&&", "~~"), self._at):
                 self._refuse()

@@ -19,7 +19,7 @@ from bpe_core.split._unicode import CODE_POINTS, frozen_tables, ranges_of
 
 def _exact_spelling(found: CharacterSet) -> str:
     edges = np.flatnonzero(np.diff(found.members, prepend=False, append=False)).reshape(-1, 2)
-    return spell_ranges(edges.tolist()) if len(edges) else "(?!)"
+    return spell_ranges([(first, end) for first, end in edges.tolist()]) if len(edges) else "(?!)"
 
 
 def _spans_like_oniguruma(pattern: Any, text: str) -> Iterator[tuple[int, int]]:
@@ -41,7 +41,7 @@ class Pattern:
         try:
             self._fast = regex.compile(fast, regex.V1)
         except regex.error as error:
-            raise BpeError(f"the pattern {source!r} is broken: {error.msg}") from None
+            raise BpeError(f"the pattern {source!r} is broken: {error}") from None
 
     @cached_property
     def _exact(self) -> Any:

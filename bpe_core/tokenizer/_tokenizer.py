@@ -212,7 +212,7 @@ class Tokenizer:
 
     def _passage(self, ids: Sequence[int]) -> Iterator[tuple[str, list[int]]]:
         """Yield the text of each token with its id. Tokens that share a character come together."""
-        raw, held = b"", []
+        raw, held = b"", list[int]()
         for token_id in ids:
             raw, held = raw + self._raw_tokens[token_id], [*held, token_id]
             text = raw.decode(errors="replace")

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from bpe_core._settings import Settings
 from bpe_core._strings import encode_texts
-from bpe_core._threads import map_ahead
+from bpe_core._threads import map_ahead, read_ahead
 from bpe_core.corpus._documents import Documents, text_batches
 from bpe_core.corpus._files import Listing
 from bpe_core.corpus._parts import ReadOptions
@@ -59,6 +59,7 @@ def _count_files(files: Documents, counters: _Counters, threads: int) -> Corpus:
     def count(task: Task) -> Tally:
         tally = Tally()
         batches = read_task(task, ReadOptions.of(reading), tally)
+        batches = read_ahead(batches) if threads > 1 else batches
         for batch in takewhile(lambda _: not stopped.is_set(), batches):
             counters.count(batch)
         return tally

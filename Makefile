@@ -1,0 +1,54 @@
+# Each target sets up what it needs: uv in .tools, the environment in .venv, and Java.
+UV := $(shell command -v uv || echo .tools/bin/uv)
+SYNC := $(UV) sync --frozen --inexact --quiet
+RUN := $(UV) run --no-sync
+ALL := --all-extras
+
+export PATH := $(CURDIR)/.tools/java/bin:$(PATH)
+export SPARK_LOCAL_IP ?= 127.0.0.1
+export HF_HUB_DISABLE_TELEMETRY := 1
+export GX_ANALYTICS_ENABLED := false
+
+.PHONY: demo test lint quality cluster-start cluster-stop airflow benchmark scaling setup java
+
+demo: $(UV) java
+	@$(SYNC) --no-dev
+	SPARK_CONF_DIR=conf $(RUN) spark-submit jobs/train_bpe.py --output out/demo --overwrite \
+		--input "$$($(RUN) python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')/*.py" \
+		--document-unit file --holdout 10 --vocab-size 16000 --special-tokens '<pad>' '<bos>' '<eos>'
+	$(RUN) spark-bpe encode --tokenizer out/demo --format tokens 'def greet(name): return f"Hello, {name}!"'
+
+test: setup
+	$(RUN) pytest $(ARGS)
+
+lint: setup
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+
+quality: setup
+	$(RUN) pytest tests/quality/test_check_command.py
+
+cluster-start: $(UV) java
+	@$(SYNC) --no-dev
+	$(RUN) python scripts/cluster.py start
+
+cluster-stop:
+	$(RUN) python scripts/cluster.py stop
+
+airflow: setup
+	$(RUN) scripts/airflow.sh standalone
+
+benchmark scaling: $(UV) java
+	@$(SYNC) $(ALL) --group peers
+	$(RUN) python -m benchmarks.$(subst benchmark,peers,$@) $(ARGS)
+
+setup: $(UV) java
+	@$(SYNC) $(ALL)
+
+java:
+	@scripts/ensure_java.sh
+
+.tools/bin/uv:
+	@python3 -m venv .tools || { echo "Run: sudo apt-get install python3-venv" >&2; exit 1; }
+	.tools/bin/pip install --quiet uv

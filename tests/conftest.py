@@ -1,0 +1,126 @@
+import logging
+import os
+import signal
+import subprocess
+import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+
+for name in ("NUM_DOCS", "VOCAB_SIZE", "OUT_DIR", "TMP_DIR", "PUSH", "HUB_ID"):
+    os.environ.pop(name, None)
+os.environ.update(
+    PATH=f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}",
+    SPARK_LOCAL_IP="127.0.0.1",
+    SPARK_SUBMIT_OPTS="-XX:TieredStopAtLevel=1",
+    TIKTOKEN_CACHE_DIR="",
+    TOKENIZERS_PARALLELISM="true",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    GX_ANALYTICS_ENABLED="false",
+    AWS_EC2_METADATA_DISABLED="true",
+)
+
+
+@pytest.fixture(scope="session")
+def context():
+    from bpe_core.spark._session import _session
+
+    with _session("tests", None, "local[2]", {}, verbose=False) as shared:
+        yield shared
+
+
+@pytest.fixture
+def cli(request, monkeypatch, capfd):
+    """Run a command in this process. If it needs Spark, it gets the shared one."""
+    from bpe_core._cli.main import main
+    from bpe_core.spark import _session
+
+    def run(*arguments, status=0):
+        shared = (
+            request.getfixturevalue("context")
+            if arguments[0] in ("train", "count", "check", "tokenize")
+            else None
+        )
+        handler = signal.getsignal(signal.SIGTERM)
+        capfd.readouterr()
+        with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
+            patch.setattr(_session, "_session", lambda *_: nullcontext(shared))
+            patch.setattr(sys, "argv", ["spark-bpe", *map(str, arguments)])
+            main()
+        logging.disable(logging.NOTSET)
+        signal.signal(signal.SIGTERM, handler)
+        out, err = capfd.readouterr()
+        assert stop.value.code == status, out + err
+        assert "Traceback" not in err
+        return SimpleNamespace(out=out, err=err, error=err.strip().rpartition("\n")[2])
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def process():
+    """Run a real command."""
+
+    def run(*command, status=0, **options):
+        done = subprocess.run(
+            list(map(str, command)), capture_output=True, text=True, timeout=600, **options
+        )
+        assert done.returncode == status, (done.stdout + done.stderr)[-6000:]
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """`prose()` in three gzip shards."""
+    from support import prose, write_jsonl
+
+    folder, size = tmp_path_factory.mktemp("corpus"), len(prose()) // 3 + 1
+    for shard in range(3):
+        write_jsonl(folder / f"{shard}.json.gz", prose()[shard * size : (shard + 1) * size])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The folder of a small byte-level tokenizer."""
+    from bpe_core import train
+
+    from support import prose
+
+    folder = tmp_path_factory.mktemp("trained") / "tokenizer"
+    train(prose(), 1500, special_tokens=["<pad>", "<eos>"], holdout=20).save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def uv():
+    import shutil
+
+    from support import ROOT
+
+    found = os.environ.get("UV") or shutil.which("uv") or shutil.which(ROOT / ".tools/bin/uv")
+    return found or pytest.skip("needs uv; run `make test`")
+
+
+@pytest.fixture(scope="session")
+def tokenizers_1(uv, process, tmp_path_factory):
+    """Run Python code with `tokenizers` 1.0.0, which cannot share an environment with 0.23.3."""
+    folder = tmp_path_factory.mktemp("tokenizers-1")
+    process(
+        uv,
+        "pip",
+        "install",
+        "--python",
+        sys.executable,
+        "--target",
+        folder,
+        "--no-deps",
+        "tokenizers==1.0.0",
+    )
+    environment = {**os.environ, "PYTHONPATH": str(folder)}
+    return lambda code, *arguments: (
+        process(sys.executable, "-c", code, *arguments, env=environment).stdout
+    )

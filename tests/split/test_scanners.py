@@ -1,0 +1,89 @@
+"""Each scanner against its pattern on `regex`, and against `tokenizers`."""
+
+import pytest
+import regex
+from tokenizers import Regex, normalizers, pre_tokenizers
+
+from bpe_core import BpeError
+from bpe_core._strings import encode_texts
+from bpe_core.split._matchers import find_words
+from bpe_core.split._patterns import PATTERNS, SCANNERS, WHITESPACE
+from bpe_core.split._pieces import as_pieces, texts_of
+from bpe_core.split._regex import check_portable, compiled
+from bpe_core.split._splitter import Splitter
+
+from support import awkward_texts, prose
+
+SPLITS = [*PATTERNS, "whitespace"]
+CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
+
+
+def scanned(split, texts):
+    pieces = as_pieces(*encode_texts(texts))
+    return texts_of(pieces.data, *find_words(pieces, SCANNERS.get(split, WHITESPACE))[1:])
+
+
+def oracle(split, texts):
+    if split == "whitespace":
+        splitter = pre_tokenizers.Whitespace()
+    else:
+        splitter = pre_tokenizers.Split(Regex(PATTERNS.get(split, split)), "removed", invert=True)
+    return [word for text in texts for word, _ in splitter.pre_tokenize_str(text)]
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_scanner_equals_regex_and_tokenizers(split):
+    texts = [*awkward_texts(1, 6000, longest=120), *prose()]
+    pattern = regex.compile(PATTERNS.get(split, r"\w+|[^\w\s]+"))
+    words = scanned(split, texts)
+    assert words == oracle(split, texts)
+    plain = [text.replace("İ", "").replace("ı", "") for text in texts]  # `regex` folds these to i
+    assert scanned(split, plain) == [word for text in plain for word in pattern.findall(text)]
+
+
+@pytest.mark.parametrize("split", ["gpt2", "o200k", "whitespace"])
+def test_every_code_point(split):
+    """Neighbours of each class tell the character's own. The other splits share GPT-2's classes."""
+    template = "a{0}a1{0}!{0}" if split == "o200k" else "a{0}1{0}!"
+    texts = [
+        "".join(map(template.format, CHARACTERS[at : at + 500]))
+        for at in range(0, len(CHARACTERS), 500)
+    ]
+    assert scanned(split, texts) == oracle(split, texts)
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFKC", "Lowercase"])
+def test_normalizers_on_every_code_point(form):
+    texts = ["a\u0301".join(CHARACTERS[at : at + 500]) for at in range(0, len(CHARACTERS), 500)]
+    texts += ["".join(CHARACTERS[at : at + 500]) for at in range(0, 0x20000, 500)]
+    texts += awkward_texts(2, 500, extra=["\u0323", "\u1100", "\u1161", "\u11a8", "Σ"])
+    expected = map(getattr(normalizers, form)().normalize_str, texts)
+    found = Splitter({"normalizer": {"type": form}}).normalize(texts)
+    assert [
+        at for at, pair in enumerate(zip(found, expected, strict=True)) if pair[0] != pair[1]
+    ] == []
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"^\w+|\h+$", r"\p{N}{1,3}+", r"(?i:'s)|\W", r"[\p{Han}\p{P}]+|\d", r"\b.", r"a*"]
+)
+def test_other_patterns_are_read_as_oniguruma_reads_them(pattern):
+    texts = [*awkward_texts(3, 500), "".join(CHARACTERS[0x1E000:0x1F000])]
+    pieces = as_pieces(*encode_texts(texts))
+    found = texts_of(pieces.data, *compiled(pattern).find(pieces)[1:])
+    assert list(filter(None, found)) == oracle(pattern, texts)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [
+        (r"\p{N}{1,3}+|[\s\S]", "differently"),
+        (r"^a|[\s\S]", "differently"),
+        (r"\p{L}+", "unmatched"),
+        (r"[\s\S]*", "empty"),
+        ("(", "pattern"),
+    ],
+)
+def test_patterns_that_the_exports_would_disagree_on(pattern, cause):
+    with pytest.raises(BpeError, match=cause):
+        check_portable(pattern)

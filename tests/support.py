@@ -1,0 +1,124 @@
+"""Oracles and corpora that tests share."""
+
+import gzip
+import json
+import random
+import sys
+from functools import cache
+from pathlib import Path
+from pydoc_data.topics import topics
+
+import pytest
+import tokenizers
+from tokenizers import Regex, models, normalizers, pre_tokenizers, trainers
+
+from bpe_core.split._patterns import PATTERNS
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+CONFORMANCE = ROOT / "tests" / "data" / "conformance"
+SHARED = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the sample data in ../shared")
+
+AWKWARD = [
+    *"aaeeiinst  \n\n\r\t'''.,!/-_019AZ",
+    *"éßſİıǅ́²½٣中文の한ไัאع\u00a0\u0085\u2003\u200d\u3000\x00\x1f😀𝐀▁Ġﬁ",
+    *["'s", "'LL", "'re", "  ", "\r\n", "12345", "the", " the", "Camel", "HTTPs"],
+]
+
+
+def awkward_texts(seed, count, longest=60, extra=()):
+    chooser, parts = random.Random(seed), [*AWKWARD, *extra]
+    plain = [part for part in parts if part.isascii()]
+    return [
+        "".join(chooser.choices(chooser.choice([parts, plain]), k=chooser.randrange(longest)))
+        for _ in range(count)
+    ]
+
+
+@cache
+def prose():
+    """Some 2,000 distinct paragraphs of Python's own documentation."""
+    paragraphs = (part for text in topics.values() for part in text.split("\n\n"))
+    return list(dict.fromkeys(part for part in paragraphs if len(part) > 60))
+
+
+@cache
+def shared_texts(name):
+    if name == "books":
+        books = sorted((SHARED / "books").glob("*.txt"))
+        texts = (path.read_bytes().decode("utf-8-sig").replace("\r\n", "\n") for path in books)
+        return [line + "\n" for text in texts for line in text.removesuffix("\n").split("\n")]
+    files = sorted((SHARED / "c4").iterdir()) if name == "c4" else [SHARED / "udhr.jsonl.gz"]
+    lines = (line for path in files for line in gzip.decompress(path.read_bytes()).splitlines())
+    return [json.loads(line)["text"] for line in lines]
+
+
+def json_lines(texts):
+    return "".join(json.dumps({"text": text}) + "\n" for text in texts).encode()
+
+
+def write_jsonl(path, texts):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    content = json_lines(texts)
+    path.write_bytes(gzip.compress(content, 1) if path.suffix == ".gz" else content)
+    return path
+
+
+def hf_split(split, add_prefix_space=False):
+    if split == "whitespace":
+        return pre_tokenizers.Whitespace()
+    if split == "gpt2":
+        return pre_tokenizers.ByteLevel(add_prefix_space=add_prefix_space)
+    return pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(Regex(PATTERNS.get(split, split)), "isolated"),
+            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+        ]
+    )
+
+
+def hf_train(
+    texts,
+    vocab_size,
+    split="gpt2",
+    special_tokens=(),
+    min_frequency=2,
+    normalizer=None,
+    add_prefix_space=False,
+):
+    tokenizer = tokenizers.Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = hf_split(split, add_prefix_space)
+    if normalizer:
+        tokenizer.normalizer = getattr(normalizers, normalizer.upper())()
+    trainer = trainers.BpeTrainer(
+        vocab_size=vocab_size,
+        min_frequency=min_frequency,
+        special_tokens=list(special_tokens),
+        initial_alphabet=[] if split == "whitespace" else pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(texts, trainer)
+    return tokenizer
+
+
+def learnt(source):
+    """The vocabulary and merges of our tokenizer, of Hugging Face's, or of a folder."""
+    if isinstance(source, Path):
+        spec = json.loads((source / "tokenizer.json").read_bytes())
+    else:
+        spec = getattr(source, "_spec", None) or json.loads(source.to_str())
+    return spec["model"]["vocab"], spec["model"]["merges"]
+
+
+def run_record(folder):
+    return json.loads((folder / "run.json").read_bytes())
+
+
+def hub_file(name):
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return hf_hub_download(name, "tokenizer.json")
+    except Exception as error:
+        pytest.skip(f"the Hub does not give {name}: {type(error).__name__}")
