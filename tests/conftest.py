@@ -124,3 +124,29 @@ def tokenizers_1(uv, process, tmp_path_factory):
     return lambda code, *arguments: (
         process(sys.executable, "-c", code, *arguments, env=environment).stdout
     )
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """Point this process, and those that it starts, at a Hub on loopback."""
+    from huggingface_hub import HfFileSystem, constants
+
+    from bpe_core.corpus import _remote
+
+    from hub_server import TOKEN, Hub
+
+    server = Hub()
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    monkeypatch.setattr(_remote, "_PAUSES", (0, 0, 0))
+    for name, value in {
+        "HF_ENDPOINT": server.url,
+        "HF_TOKEN": TOKEN,
+        "HF_HOME": tmp_path / "hf",
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    HfFileSystem.clear_instance_cache()
+    yield server
+    server.shutdown()
+    server.server_close()

@@ -104,7 +104,7 @@ def check_portable(source: str) -> None:
         )
     categories = [name for name in frozen_tables() if len(name) == 2 and name != "Cs"]
     samples = [*map(chr, range(128)), *(chr(ranges_of(name)[-1][0]) for name in categories)]
-    for text in (*samples, *(left + right for left in " \n'aA1." for right in samples)):
+    for text in ("", *samples, *(left + right for left in " \n'aA1." for right in samples)):
         spans = pattern.spans(text, exact=False)
         if any(start == end for start, end in spans):
             raise BpeError(

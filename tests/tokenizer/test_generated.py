@@ -107,6 +107,7 @@ def random_tokenizer(chooser, texts):
             flag: chooser.random() < 0.3
             for flag in ("single_word", "lstrip", "rstrip", "normalized", "special")
         }
+        flags["lstrip"] &= not content.isspace()  # after an rstrip, `tokenizers` panics on that
         tokenizer.add_tokens([AddedToken(content, **flags)])
     template = processors.TemplateProcessing("X $A Y Y", special_tokens=[("X", 0), ("Y", 1)])
     tokenizer.post_processor = chooser.choice(

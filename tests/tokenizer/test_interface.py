@@ -102,7 +102,7 @@ def test_what_cannot_be_run_is_refused_by_name(trained, tmp_path, change, messag
     spec = json.loads((trained / "tokenizer.json").read_bytes())
     change(spec)
     (tmp_path / "bad.json").write_text(json.dumps(spec))
-    with pytest.raises(BpeError, match=f"bad.json.*{message}"):
+    with pytest.raises(BpeError, match=rf"bad\.json.*{message}"):
         Tokenizer.load(tmp_path / "bad.json")
 
 
@@ -142,5 +142,5 @@ def test_ids_out_of_range_and_lone_surrogates(trained):
             ours.decode(ids, strict=strict)
     with pytest.warns(UserWarning, match="id 1500 is not in the vocabulary"):
         assert ours.decode([1, 1500]) == "<eos>"
-    with pytest.raises(BpeError, match="lone surrogate, U.D800, at character 1"):
+    with pytest.raises(BpeError, match=r"lone surrogate, U\+D800, at character 1"):
         ours.encode("a\ud800")

@@ -1,0 +1,60 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+from bpe_core import Tokenizer
+
+
+def numbers(ids):
+    return " ".join(map(str, ids))
+
+
+def test_arguments_files_and_formats(cli, trained, tmp_path):
+    tokenizer, command = Tokenizer.load(trained), ["encode", "--tokenizer", trained]
+    ids = tokenizer.encode("the 中 end")
+    assert cli(*command, "the 中 end", "").out == f"{numbers(ids)}\n\n"
+    assert cli(*command, "--decode", *ids).out == "the 中 end\n"
+    assert json.loads(cli(*command, "--format", "tokens", "the end").out)[0] == "the"
+    (tmp_path / "a.txt").write_bytes("\ufeffone\r\n\r\ntwo é\r\n".encode())
+    for form in ("ids", "jsonl"):
+        (tmp_path / "ids").write_text(
+            cli(*command, "--input", tmp_path / "a.txt", "--format", form).out
+        )
+        assert (
+            cli("decode", "--tokenizer", trained, "--input", tmp_path / "ids").out
+            == "one\n\ntwo é\n"
+        )
+
+
+def test_errors(cli, trained, tmp_path):
+    (tmp_path / "ids").write_text("1 2\n3 99999\n")
+    assert (
+        "ids:2: id 99999"
+        in cli("decode", "--tokenizer", trained, "--input", tmp_path / "ids", status=1).error
+    )
+    assert "whole numbers" in cli("decode", "--tokenizer", trained, "x", status=1).error
+    assert "lone surrogate" in cli("encode", "--tokenizer", trained, "\udcff", status=1).error
+    assert "no such file" in cli("encode", "--tokenizer", tmp_path / "no", "a", status=1).error
+
+
+def test_standard_input_streams_and_a_closed_pipe_is_quiet(trained, process):
+    script = 'yes "the end" | "$0" -m bpe_core.encode --tokenizer "$1" | head -n 1'
+    done = process("sh", "-c", script, sys.executable, trained)
+    assert (done.stdout, done.stderr) == (
+        numbers(Tokenizer.load(trained).encode("the end\n")) + "\n",
+        "",
+    )
+
+
+def test_a_terminal_gets_colours_and_no_escapes_from_the_text(trained):
+    reader, terminal = pty.openpty()
+    subprocess.run(
+        ["spark-bpe", "encode", "--tokenizer", trained, "the\x1b[2J"], stdout=terminal, check=True
+    )
+    shown = os.read(reader, 4096)
+    os.close(reader)
+    os.close(terminal)
+    assert b"mthe\x1b[0m" in shown
+    assert shown.count(b"\x1b") == shown.count(b"\x1b[30;") * 2

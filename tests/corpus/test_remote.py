@@ -1,0 +1,106 @@
+import gzip
+import io
+import json
+
+import boto3
+import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from moto.server import ThreadedMotoServer
+
+from bpe_core import BpeError, documents, train
+from bpe_core.corpus import _remote
+
+from hub_server import TOKEN
+from support import hf_train, json_lines, learnt, prose, run_record
+
+SHARD = gzip.compress(json_lines(prose()))
+
+
+@pytest.fixture(autouse=True)
+def small_fetches(monkeypatch):
+    monkeypatch.setattr(_remote, "FETCH_BYTES", 40_000)
+
+
+def read(source):
+    return [text for batch in documents(source) for text in batch]
+
+
+@pytest.mark.parametrize(
+    "source", ["hf://datasets/a/b/en/*.json.gz", "hf://datasets/a/b/en", "{}/cdn/en/0.json.gz"]
+)
+def test_rate_limits_and_cut_connections_repeat_nothing(hub, source):
+    hub.files, hub.faults = {"en/0.json.gz": SHARD}, [429, None, "cut", 503]
+    assert read(source.format(hub.url)) == prose()
+    assert not hub.faults
+
+
+def test_a_web_server_without_ranges(hub):
+    hub.files, hub.has_ranges = {"0.json.gz": SHARD}, False
+    assert read(f"{hub.url}/cdn/0.json.gz") == prose()
+
+
+def test_the_four_lines_for_fineweb(hub):
+    pq.write_table(pa.table({"text": prose()}), sink := io.BytesIO(), row_group_size=300)
+    hub.files = {"sample/10BT/000_00000.parquet": sink.getvalue()}
+    texts = documents("hf://datasets/HuggingFaceFW/fineweb-edu/sample/10BT/*.parquet")
+    assert learnt(train(texts, vocab_size=800)) == learnt(hf_train(prose(), 800))
+
+
+def test_errors_name_the_cause_and_no_secret(hub):
+    hub.files = {"0.json.gz": SHARD}
+    with pytest.raises(BpeError, match="nothing matches"):
+        read("hf://datasets/a/b/*.parquet")
+    with pytest.raises(BpeError, match=r"/cdn/1\.txt: not found"):
+        read(f"{hub.url}/cdn/1.txt?signature=secret")
+    hub.faults = ["cut"] * 99
+    with pytest.raises(BpeError, match="cannot be read"):
+        read(f"{hub.url}/cdn/0.json.gz")
+    hub.is_gated = True
+    with pytest.raises(BpeError, match=r"access denied.*HF_TOKEN"):
+        read("hf://datasets/a/b/0.json.gz")
+
+
+def test_from_a_dataset_name_to_a_pushed_tokenizer(hub, process, tmp_path):
+    texts = (prose() * 3)[:3500]
+    names = [f"en/c4-train.{shard:05}-of-01024.json.gz" for shard in range(1024)]
+    hub.files = dict.fromkeys(names, b"unread") | {names[0]: gzip.compress(json_lines(texts))}
+    variables = ["NUM_DOCS=2000", "VOCAB_SIZE=900", "PUSH=1", "HUB_ID=me/mine"]
+    variables += [f"OUT_DIR={tmp_path}/out", f"TMP_DIR={tmp_path}/tmp"]
+    done = process("env", *variables, "spark-bpe", "train", "--recipe", "c4-32k", "--verbose")
+    output = tmp_path / "out"
+    assert set(hub.downloads) == {names[0]}
+    assert learnt(output) == learnt(
+        hf_train(texts[:2000], 900, special_tokens=["<pad>", "<bos>", "<eos>"])
+    )
+    assert run_record(output)["evaluation"]["documents"] == 1000
+    assert hub.commits == [{path.name: path.read_bytes() for path in output.iterdir()}]
+    assert b"Raffel" in hub.commits[0]["README.md"]
+    assert f"{tmp_path}/tmp/blockmgr" in done.stderr
+    assert TOKEN not in done.stdout + done.stderr + str(hub.commits)
+
+
+def test_s3(monkeypatch):
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    url = "http://{}:{}".format(*server.get_host_and_port())
+    keys = {
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+    }
+    for name, value in {**keys, "AWS_ENDPOINT_URL": url}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": url})
+    try:
+        bucket = boto3.resource("s3", endpoint_url=url).create_bucket(Bucket="corpus")
+        for key, content in {
+            "en/a 1.json.gz": SHARD,
+            "en/b.jsonl": json.dumps({"text": "last"}),
+            "en/_SUCCESS": "",
+        }.items():
+            bucket.put_object(Key=key, Body=content)
+        assert read("s3://corpus/en") == read("s3://corpus/en/*") == [*prose(), "last"]
+    finally:
+        server.stop()

@@ -1,0 +1,138 @@
+"""A small Hugging Face Hub on loopback, with the routes that `huggingface_hub` asks for."""
+
+import base64
+import hashlib
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, unquote, urlsplit
+
+TOKEN = "hf_dummy_write_token"
+COMMIT = "0" * 40
+PAGE = 100
+
+
+class Hub(ThreadingHTTPServer):
+    """One dataset's `files`. Each entry of `faults`, a status or "cut", spoils one download."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.files, self.faults, self.downloads, self.commits = {}, [], [], []
+        self.is_gated = self.fails_commits = False
+        self.has_ranges = True
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def entries(self):
+        folders = {name[: found.start()] for name in self.files for found in re.finditer("/", name)}
+        entries = [{"type": "directory", "path": name, "oid": COMMIT} for name in folders]
+        for name, content in self.files.items():
+            oid = hashlib.sha1(content).hexdigest()
+            entries.append({"type": "file", "path": name, "size": len(content), "oid": oid})
+        return sorted(entries, key=lambda entry: entry["path"])
+
+    def handle_error(self, request, client_address):
+        pass  # clients hang up on downloads that they no longer need
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def reply(self, status, content=None, length=None, **headers):
+        body = content if isinstance(content, bytes) else json.dumps(content or {}).encode()
+        body = b"[]" if content == [] else body
+        self.send_response(status)
+        for name, value in {"Content-Length": length or len(body), **headers}.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def route(self):
+        url = urlsplit(self.path)
+        self.query = parse_qs(url.query)
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        routes = {
+            r"/api/datasets/[^/]+/[^/]+(?:/revision/main)?": lambda: self.reply(
+                200, {"id": "a/b", "sha": COMMIT}
+            ),
+            r"/api/datasets/[^/]+/[^/]+/tree/\w+/?(.*)": self.tree,
+            r"/api/datasets/[^/]+/[^/]+/paths-info/\w+": self.paths_info,
+            r"/datasets/[^/]+/[^/]+/resolve/\w+/(.+)": self.resolve,
+            r"/cdn/(.+)": self.download,
+            r"/api/(repos/create|validate-yaml)": self.write,
+            r"/api/models/[^/]+/[^/]+/(auth-check/write|preupload/main|commit/main)": self.write,
+        }
+        for pattern, answer in routes.items():
+            if found := re.fullmatch(pattern, unquote(url.path)):
+                return answer(*found.groups())
+        return self.reply(404, X_Error_Code="EntryNotFound")
+
+    do_GET = do_HEAD = do_POST = route
+
+    def tree(self, folder):
+        is_deep = self.query.get("recursive", [""])[0].lower() == "true"
+        below = re.compile(re.escape(folder + "/" * bool(folder)) + (".+" if is_deep else "[^/]+"))
+        entries = [entry for entry in self.server.entries() if below.fullmatch(entry["path"])]
+        if not entries:
+            return self.reply(404, X_Error_Code="EntryNotFound")
+        first = int(self.query.get("cursor", [0])[0])
+        following = (
+            f"{self.server.url}{urlsplit(self.path).path}?recursive={is_deep}&cursor={first + PAGE}"
+        )
+        link = {"Link": f'<{following}>; rel="next"'} if first + PAGE < len(entries) else {}
+        return self.reply(200, entries[first : first + PAGE], **link)
+
+    def paths_info(self):
+        text = self.body.decode()
+        paths = (json.loads(text) if text.startswith("{") else parse_qs(text))["paths"]
+        self.reply(200, [entry for entry in self.server.entries() if entry["path"] in paths])
+
+    def resolve(self, name):
+        if self.server.is_gated:
+            return self.reply(403, X_Error_Code="GatedRepo")
+        return self.reply(302, Location=f"{self.server.url}/cdn/{name}")
+
+    def download(self, name):
+        hub, status, headers = self.server, 200, {"ETag": '"1"'}
+        if name not in hub.files:
+            return self.reply(404)
+        content = hub.files[name]
+        if hub.has_ranges and (
+            span := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
+        ):
+            first, last = int(span[1]), min(int(span[2] or len(content)), len(content) - 1)
+            status, headers["Content-Range"] = 206, f"bytes {first}-{last}/{len(content)}"
+            content = content[first : last + 1]
+        fault = None
+        if self.command == "GET":
+            hub.downloads.append(name)
+            fault = hub.faults.pop(0) if hub.faults else None
+        if isinstance(fault, int):
+            return self.reply(fault, Retry_After=0)
+        return self.reply(
+            status, content[: len(content) // 2] if fault else content, len(content), **headers
+        )
+
+    def write(self, action):
+        if self.headers.get("Authorization") != f"Bearer {TOKEN}":
+            return self.reply(403, {"error": "Forbidden"})
+        repository = f"{self.server.url}/me/mine"
+        if action == "preupload/main":
+            files = json.loads(self.body)["files"]
+            modes = [
+                {"path": f["path"], "uploadMode": "regular", "shouldIgnore": False} for f in files
+            ]
+            return self.reply(200, {"files": modes})
+        if action == "commit/main":
+            if self.server.fails_commits:
+                return self.reply(400, {"error": "rejected"})
+            lines = map(json.loads, self.body.splitlines())
+            files = [line["value"] for line in lines if line["key"] == "file"]
+            self.server.commits.append({f["path"]: base64.b64decode(f["content"]) for f in files})
+        return self.reply(
+            200,
+            {"url": repository, "commitUrl": f"{repository}/commit/{COMMIT}", "commitOid": COMMIT},
+        )

@@ -1,0 +1,178 @@
+"""A real standalone cluster with two workers, and processes that die."""
+
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from bpe_core import train
+from scripts.cluster import LocalCluster, free_port
+
+from support import ROOT, json_lines, prose, run_record
+
+COPIES = 8
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    running = LocalCluster(tmp_path_factory.mktemp("cluster"), free_port())
+    running.start()
+    yield running
+    running.stop()
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shards")
+    for copy in range(COPIES):
+        (folder / f"{copy}.jsonl").write_bytes(json_lines(prose()) + b"oops\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+    train(prose() * COPIES, 2000).save(folder)
+    return (folder / "tokenizer.json").read_bytes()
+
+
+def kill(*processes):
+    for victim in [
+        *processes,
+        *(c for parent in processes for c in parent.children(recursive=True)),
+    ]:
+        with suppress(psutil.NoSuchProcess):
+            victim.kill()
+
+
+class Job:
+    """A training run in the background, with Spark's log in a file."""
+
+    def __init__(self, folder, start, source, *flags):
+        self.output, self.work, self._log = folder / "out", folder / "work", folder / "log"
+        command = [
+            *start,
+            "--input",
+            source,
+            "--output",
+            self.output,
+            "--work-dir",
+            self.work,
+            *flags,
+        ]
+        command += ["--vocab-size", 2000, "--driver-symbols", 7000, "--max-bad-records", COPIES]
+        with self._log.open("w") as log:
+            self.process = psutil.Popen(
+                list(map(str, command)), stdout=log, stderr=subprocess.STDOUT
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + 240
+        while not condition():
+            assert self.process.poll() is None and time.monotonic() < deadline, self.log[-4000:]
+            time.sleep(0.02)
+
+    def wait_for_a_round(self):
+        def saved():
+            return [path.read_bytes() for path in self.work.glob("rounds-*.json")]
+
+        before = saved()
+        self.wait_for(lambda: saved() != before)
+
+    def result(self):
+        assert self.process.wait(400) == 0, self.log[-4000:]
+        return (self.output / "tokenizer.json").read_bytes()
+
+
+def submit(cluster):
+    return [
+        "spark-submit",
+        "--master",
+        cluster.url,
+        ROOT / "jobs/train_bpe.py",
+        "--mode",
+        "distributed",
+    ]
+
+
+def test_a_worker_dies_while_counting_and_another_in_the_rounds(
+    cluster, source, undisturbed, tmp_path
+):
+    job = Job(tmp_path, submit(cluster), source, "--verbose", "--partitions", 4)
+    job.wait_for(
+        lambda: (
+            job.log.count("Registered executor") == 2
+            and "Starting task 1.0 in stage 1.0" in job.log
+        )
+    )
+    kill(psutil.Process(cluster.pids()["worker-1"]))
+    job.wait_for(lambda: "Lost executor" in job.log)
+    cluster.start_workers()
+    job.wait_for_a_round()
+    job.wait_for_a_round()
+    kill(psutil.Process(cluster.pids()["worker-2"]))
+    assert job.result() == undisturbed
+    assert job.log.count("ERROR TaskSchedulerImpl: Lost executor") == 2
+    record = run_record(job.output)
+    assert (record["mode"], record["documents"], len(record["bad_records"])) == (
+        "distributed",
+        COPIES * len(prose()),
+        COPIES,
+    )
+
+
+def test_the_driver_dies_at_several_points(cluster, source, undisturbed, tmp_path):
+    cluster.start_workers()
+    moments = [
+        lambda job: job.wait_for(lambda: "Counting words" in job.log),
+        lambda job: job.wait_for(lambda: any(job.work.glob("counts-*"))),
+        Job.wait_for_a_round,
+    ]
+    for wait in moments:
+        wait(job := Job(tmp_path, submit(cluster), source))
+        kill(job.process)
+        assert not job.output.exists()
+    job = Job(tmp_path, submit(cluster), source)
+    assert job.result() == undisturbed
+    assert "Resuming after round" in job.log
+
+
+def test_bad_input_on_the_cluster_takes_one_line(cluster, source, process, tmp_path):
+    done = process(
+        "spark-bpe",
+        "train",
+        "--master",
+        cluster.url,
+        "--input",
+        source / "0.jsonl",
+        "--output",
+        tmp_path,
+        status=1,
+    )
+    assert f"0.jsonl:{len(prose()) + 1}: broken JSON" in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+    assert "at org.apache" not in done.stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_the_previous_output_and_no_process(source, tmp_path, stop):
+    train(prose(), 300).save(tmp_path / "out")
+    before = (tmp_path / "out" / "tokenizer.json").read_bytes()
+    job = Job(
+        tmp_path, ["env", "--default-signal=INT", "spark-bpe", "train"], source, "--overwrite"
+    )
+    job.wait_for_a_round()
+    children = job.process.children(recursive=True)
+    job.process.send_signal(stop)
+    assert job.process.wait(60) == 128 + stop
+    _, alive = psutil.wait_procs(children, 10)
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+    assert (job.output / "tokenizer.json").read_bytes() == before
+    assert "Traceback" not in job.log
