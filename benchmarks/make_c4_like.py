@@ -10,6 +10,7 @@ stay close to real web text. A vocabulary trained on it says nothing about quali
 import argparse
 import gzip
 import json
+import os
 import random
 import re
 from collections import Counter
@@ -79,7 +80,7 @@ def main() -> None:
     args = parser.parse_args()
     for name in ("gzip", "text"):
         (args.out / name).mkdir(parents=True, exist_ok=True)
-    with ProcessPoolExecutor(args.shards) as pool:
+    with ProcessPoolExecutor(min(args.shards, 2 * (os.cpu_count() or 1))) as pool:
         list(pool.map(partial(write_shard, **vars(args)), range(args.shards)))
 
 

@@ -62,7 +62,7 @@ def _patiently(url: str, action: Callable[[], Result]) -> Result:
             pause = None if lasting else next(pauses, None)
             if pause is None:
                 kind = MissingInputError if isinstance(error, FileNotFoundError) else BpeError
-                raise kind(without_secrets(f"{url}: {_cause(error, status)}")) from None
+                raise kind(": ".join(map(without_secrets, [url, _cause(error, status)]))) from None
             time.sleep(pause)
 
 

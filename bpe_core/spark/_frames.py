@@ -53,7 +53,7 @@ def _count(frame: DataFrame, column: str, blueprint: Blueprint) -> tuple[Scanned
         raise BpeError(f"no column {column!r} (columns found: {', '.join(frame.columns)})")
     if not isinstance(kind := frame.schema[column].dataType, StringType):
         raise BpeError(f"the column {column!r} is {kind.simpleString()}, not a string")
-    texts = frame.select("`" + column.replace("`", "``") + "`")
+    texts = frame.select("`" + column.replace("`", "``") + "`").toDF("text")
     rows = texts.mapInArrow(partial(_count_batches, blueprint.split), "content binary").rdd
     scan = Scan(frame.sparkSession.sparkContext)
     try:

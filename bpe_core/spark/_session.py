@@ -70,7 +70,9 @@ def _launch(properties: Mapping[str, str], verbose: bool) -> Any:
         if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
             raise BpeError("Spark needs Java 17 or later: apt-get install default-jre-headless")
         os.environ.setdefault("SPARK_SUBMIT_OPTS", _JAVA_OPTIONS)
-    conf = SparkConf(loadDefaults=False).setAll(list(properties.items()))
+    # Started from Python, Spark takes itself for a shell and would draw bars of its own.
+    conf = SparkConf(loadDefaults=False).set("spark.ui.showConsoleProgress", "false")
+    conf.setAll(list(properties.items()))
     gateway = launch_gateway(conf, {} if verbose else {"stderr": subprocess.DEVNULL})
     SparkContext._ensure_initialized(gateway=gateway)
     if not verbose:
@@ -94,6 +96,8 @@ def _session(
         master = choose_master(mode, master, conf.get("spark.master"))
         for key, value in _defaults(master).items():
             conf.setIfMissing(key, value)
+        if verbose:
+            conf.setIfMissing("spark.log.level", "INFO")
         _choose_python(conf)
         context = SparkContext(master, f"spark-bpe {name}", conf=conf)
         try:

@@ -1,5 +1,6 @@
 import base64
 import json
+import os
 from functools import cache
 
 import pytest
@@ -25,14 +26,15 @@ HUB = [
 
 @cache
 def texts():
-    """A part of each corpus, to keep this quick; `python -m benchmarks.agreement` takes it all."""
+    """A part of each corpus, to keep this quick; with ALL_TEXT=1, all of it."""
+    step, length = (1, None) if os.environ.get("ALL_TEXT") else (30, 800)
     long_text = "".join(shared_texts("books")[:8000]).replace("\n", "\r\n")
     assert len(long_text) > 256 << 10
     markers = ["<s>", "</s>", "<|endoftext|>", "<mask>", "[MASK]", "<|end|>", "<|im_start|>"]
     return [
-        *shared_texts("c4")[::20],
-        *shared_texts("books")[::50],
-        *(text[:800] for text in shared_texts("udhr")),
+        *shared_texts("c4")[::step],
+        *shared_texts("books")[::step],
+        *(text[:length] for text in shared_texts("udhr")),
         *awkward_texts(7, 500, extra=markers),
         long_text,
     ]

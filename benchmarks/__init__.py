@@ -1,0 +1,1 @@
+"""Run these as modules from the checkout: `python -m benchmarks.peers --help`."""
