@@ -42,14 +42,15 @@ def cli(request, monkeypatch, capfd):
             if arguments[0] in ("train", "count", "check", "tokenize")
             else None
         )
-        handler = signal.getsignal(signal.SIGTERM)
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
         capfd.readouterr()
         with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
             patch.setattr(_session, "_session", lambda *_: nullcontext(shared))
             patch.setattr(sys, "argv", ["spark-bpe", *map(str, arguments)])
             main()
         logging.disable(logging.NOTSET)
-        signal.signal(signal.SIGTERM, handler)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
         out, err = capfd.readouterr()
         assert stop.value.code == status, out + err
         assert "Traceback" not in err

@@ -11,32 +11,42 @@ from bpe_core._cli.options import parse
 from bpe_core._errors import BpeError, describe
 
 _MODULES = {"encode": "codec", "decode": "codec", "count": "train"}
+_PIPED = ("encode", "decode", "compare")
 
 
-def _terminate(number: int, _: object) -> NoReturn:
-    raise SystemExit(128 + number)
-
-
-def _run(command: str | None) -> int:
+def _run(command: str | None, signals: list[int]) -> int:
     name, flags = parse(command, sys.argv[1:])
     if not flags.get("verbose"):
         logging.disable()
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    signal.signal(signal.SIGTERM, _terminate)
     try:
         getattr(import_module(f"bpe_core._cli.{_MODULES.get(name, name)}"), name)(flags)
         sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (BpeError, OSError) as error:
+        if signals:
+            raise
+        if isinstance(error, BrokenPipeError) and name in _PIPED:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
         print(f"error: {describe(error)}", file=sys.stderr)
         return 1
     return 0
 
 
 def main(command: str | None = None) -> NoReturn:
+    signals: list[int] = []
+
+    def interrupt(number: int, _: object) -> NoReturn:
+        signals.append(number)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
     try:
-        sys.exit(_run(command))
-    except KeyboardInterrupt:
+        status = _run(command, signals)
+    except BaseException:
+        if not signals:  # libraries turn an interrupt into errors of their own
+            raise
         print("interrupted", file=sys.stderr)
-        sys.exit(130)
+        status = 128 + signals[0]
+    sys.exit(status)

@@ -10,6 +10,7 @@ from bpe_core._pair_table import KEY, LOW_HALF, pair_table
 from bpe_core._rules import Rule, rule_table
 from bpe_core.spark._counts import fetch, sum_blocks
 from bpe_core.spark._failures import SPARK_ERRORS
+from bpe_core.spark._session import settle_worker
 from bpe_core.training._counter import sum_words
 from bpe_core.training._learning import Learning
 from bpe_core.training._pairs import (
@@ -46,7 +47,12 @@ class ClusterWords:
     def apply(self, rules: list[Rule], from_start: bool = False) -> None:
         shared = self._initial.context.broadcast(rule_table(rules))
         source = self._initial if from_start else self._current
-        merged = source.map(lambda words: apply_rules(words, shared.value))
+
+        def merge(blocks: Iterable[Words]) -> Iterator[Words]:
+            yield from (apply_rules(words, shared.value) for words in blocks)
+            settle_worker()
+
+        merged = source.mapPartitions(merge)
         merged.persist(StorageLevel.DISK_ONLY).localCheckpoint()
         merged.prev = None  # type: ignore[attr-defined]  # Python's own chain of parents
         self._current = merged

@@ -22,7 +22,7 @@ from bpe_core.corpus._files import Listing
 from bpe_core.corpus._parts import ReadOptions, cost
 from bpe_core.corpus._selection import Corpus, Tally, Task, read_task, select, summarize
 from bpe_core.spark._failures import in_task
-from bpe_core.spark._session import cores_of
+from bpe_core.spark._session import cores_of, settle_worker
 from bpe_core.spark._watch import leave_note, watching
 
 Work = Callable[[Iterable[pa.Array], Tally], Iterator[Any]]
@@ -46,6 +46,7 @@ class _FileJob:
                 if not task.speculative:
                     raise
                 tally.failed = True  # its bad record may lie beyond --num-docs
+        settle_worker()
         yield tally
 
     def _documents(self, number: int, task: Task, tally: Tally) -> Iterator[pa.Array]:

@@ -1,5 +1,6 @@
 """Start and stop Spark for a command, quietly."""
 
+import gc
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -96,8 +98,6 @@ def _session(
         master = choose_master(mode, master, conf.get("spark.master"))
         for key, value in _defaults(master).items():
             conf.setIfMissing(key, value)
-        if verbose:
-            conf.setIfMissing("spark.log.level", "INFO")
         _choose_python(conf)
         context = SparkContext(master, f"spark-bpe {name}", conf=conf)
         try:
@@ -132,15 +132,18 @@ class Cluster:
         self.mode = "driver only"
 
     def __enter__(self) -> Self:
-        self._errors.__enter__()
         if self._needs_master and under_spark_submit():
-            self.start().result()  # only the JVM knows whether spark-submit named one
+            with explaining_failures():
+                self.start().result()  # only the JVM knows whether spark-submit named one
+        self._errors.__enter__()
         return self
 
     def __exit__(self, *error: Any) -> None:
-        self.stop()
-        self._background.shutdown()
-        self._errors.__exit__(*error)
+        try:
+            self._errors.__exit__(*error)  # a Java exception's text is fetched from the JVM
+        finally:
+            self.stop()
+            self._background.shutdown()
 
     def start(self) -> "Future[SparkContext]":
         self._starting = self._starting or self._background.submit(self._session.__enter__)
@@ -156,6 +159,12 @@ class Cluster:
         context = self.start().result()
         self.mode = mode_of(str(context.master))
         return context
+
+
+@cache
+def settle_worker() -> None:
+    """Spark collects all garbage after each task. Over Numba's objects that takes 0.1 s."""
+    gc.freeze()
 
 
 def cores_of(context: SparkContext) -> int:

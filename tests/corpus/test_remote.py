@@ -77,7 +77,7 @@ def test_from_a_dataset_name_to_a_pushed_tokenizer(hub, process, tmp_path):
     assert run_record(output)["evaluation"]["documents"] == 1000
     assert hub.commits == [{path.name: path.read_bytes() for path in output.iterdir()}]
     assert b"Raffel" in hub.commits[0]["README.md"]
-    assert f"{tmp_path}/tmp/blockmgr" in done.stderr
+    assert (tmp_path / "tmp").is_dir()
     assert TOKEN not in done.stdout + done.stderr + str(hub.commits)
 
 

@@ -165,9 +165,7 @@ def test_bad_input_on_the_cluster_takes_one_line(cluster, source, process, tmp_p
 def test_an_interrupt_leaves_the_previous_output_and_no_process(source, tmp_path, stop):
     train(prose(), 300).save(tmp_path / "out")
     before = (tmp_path / "out" / "tokenizer.json").read_bytes()
-    job = Job(
-        tmp_path, ["env", "--default-signal=INT", "spark-bpe", "train"], source, "--overwrite"
-    )
+    job = Job(tmp_path, ["spark-bpe", "train"], source, "--overwrite")
     job.wait_for_a_round()
     children = job.process.children(recursive=True)
     job.process.send_signal(stop)

@@ -1,0 +1,97 @@
+"""A cost model fitted to the scaling figures, and what it projects for all of English C4."""
+
+import math
+
+import numpy as np
+from pandas import DataFrame, Series
+
+from bpe_core._settings import DEFAULT_DRIVER_SYMBOLS
+from bpe_core.corpus._parts import _LARGEST_TASK
+
+C4_BYTES = 800e9  # 365M documents of 2.2 kB
+EXECUTORS, CORES_EACH = 100, 4
+_BYTES_PER_WORD_BESIDES_ITS_TEXT = 16
+# On 28 MB of web text, a tenth of the hot places took 11 rounds and a hundredth 69.
+_ROUNDS_EXPONENT = math.log10(69 / 11)
+
+
+def _line(x: Series, y: Series) -> tuple[float, float]:
+    slope, intercept = np.polyfit(x, y, 1)
+    return max(intercept, 0), max(slope, 0)
+
+
+def _power_law(x: Series, y: Series) -> tuple[float, float]:
+    exponent, logarithm = np.polyfit(np.log(x), np.log(y), 1)
+    return math.exp(logarithm), exponent
+
+
+def projection(by_text: DataFrame, cluster_cores: int = 2) -> str:
+    one, rounds = (by_text[by_text["mode"] == mode] for mode in ("sequential", "rounds"))
+    count_fixed, per_byte = _line(one.text_bytes, one.count_seconds)
+    words_factor, words_exponent = _power_law(one.text_bytes, one.distinct_words)
+    factor, exponent = _power_law(one.text_bytes, one.peak_driver_symbols)
+    _, merge_per_symbol = _line(one.peak_driver_symbols, one.merge_seconds)
+    base_mb, mb_per_symbol = _line(one.peak_driver_symbols, one.driver_mb)
+    round_fixed, per_symbol = _line(
+        factor * rounds.text_bytes**exponent, rounds.merge_seconds / rounds.rounds
+    )
+    cores, symbols = EXECUTORS * CORES_EACH, factor * C4_BYTES**exponent
+    words, held = words_factor * C4_BYTES**words_exponent, min(symbols, DEFAULT_DRIVER_SYMBOLS)
+    tasks = math.ceil(C4_BYTES / cores / _LARGEST_TASK) * cores
+    task_bytes = C4_BYTES / tasks
+    shuffle = tasks * (
+        factor * task_bytes**exponent
+        + _BYTES_PER_WORD_BESIDES_ITS_TEXT * words_factor * task_bytes**words_exponent
+    )
+    count = max(1, round(rounds.rounds.mean() * (symbols / held / 10) ** _ROUNDS_EXPONENT))
+    seconds = {
+        "counting": count_fixed + per_byte * C4_BYTES / cores,
+        "the executors' part of the rounds": count
+        * (round_fixed + per_symbol * cluster_cores * symbols / cores),
+        "the driver's merge loop": count * merge_per_symbol * held,
+    }
+    rows = [
+        (
+            "Distinct words",
+            f"{words_factor:.3g} × bytes^{words_exponent:.2f}",
+            f"{words / 1e6:,.0f}M",
+        ),
+        ("Symbols in them", f"{factor:.3g} × bytes^{exponent:.2f}", f"{symbols / 1e6:,.0f}M"),
+        (
+            "Shuffle",
+            f"{tasks} tasks × (symbols + 16 × words) of one task",
+            f"{shuffle / 1e9:.0f} GB",
+        ),
+        (
+            "Rounds",
+            f"{rounds.rounds.mean():.1f} × (symbols / budget / 10)^{_ROUNDS_EXPONENT:.1f}",
+            str(count),
+        ),
+        (
+            "Driver memory",
+            f"{base_mb:.0f} MB + {mb_per_symbol * 1e6:.0f} bytes × budget",
+            f"{(base_mb + mb_per_symbol * held) / 1e3:.1f} GB",
+        ),
+    ]
+    formulas = [
+        f"{count_fixed:.1f} s + {per_byte * 1e9:.1f} s per GB / cores",
+        f"rounds × ({round_fixed:.1f} s + {per_symbol * cluster_cores * 1e6:.2f} s per million symbols / cores)",
+        f"rounds × {merge_per_symbol * 1e6:.2f} s per million symbols of budget",
+    ]
+    rows += [
+        (f"Time of {name}", formula, f"{value:.0f} s")
+        for (name, value), formula in zip(seconds.items(), formulas, strict=True)
+    ]
+    rows.append(("Training time", "the sum", f"{sum(seconds.values()):.0f} s"))
+    table = "\n".join(
+        [
+            "| Quantity | Fit | Projection |",
+            "|---|---|---|",
+            *(f"| {' | '.join(row)} |" for row in rows),
+        ]
+    )
+    return (
+        f"{table}\n\nThe largest term is {max(seconds, key=seconds.__getitem__)}. Only counting shrinks much with more\n"
+        f"executors. But the model assumes that storage delivers {cores / per_byte / 1e9:.0f} GB/s. At 5 GB/s, reading alone takes\n"
+        f"{C4_BYTES / 5e9:.0f} s, so on most clusters **the first bottleneck is storage**, and the rounds come next."
+    )
