@@ -25,7 +25,7 @@ def _power_law(x: Series, y: Series) -> tuple[float, float]:
     return math.exp(logarithm), exponent
 
 
-def projection(by_text: DataFrame, cluster_cores: int = 2) -> str:
+def project(by_text: DataFrame, cluster_cores: int = 2) -> dict[str, object]:
     one, rounds = (by_text[by_text["mode"] == mode] for mode in ("sequential", "rounds"))
     count_fixed, per_byte = _line(one.text_bytes, one.count_seconds)
     words_factor, words_exponent = _power_law(one.text_bytes, one.distinct_words)
@@ -90,8 +90,8 @@ def projection(by_text: DataFrame, cluster_cores: int = 2) -> str:
             *(f"| {' | '.join(row)} |" for row in rows),
         ]
     )
-    return (
-        f"{table}\n\nThe largest term is {max(seconds, key=seconds.__getitem__)}. Only counting shrinks much with more\n"
-        f"executors. But the model assumes that storage delivers {cores / per_byte / 1e9:.0f} GB/s. At 5 GB/s, reading alone takes\n"
-        f"{C4_BYTES / 5e9:.0f} s, so on most clusters **the first bottleneck is storage**, and the rounds come next."
-    )
+    return {
+        "projection": table,
+        "largest_term": max(seconds, key=seconds.__getitem__),
+        "needed_gb_per_second": cores / per_byte / 1e9,
+    }

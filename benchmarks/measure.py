@@ -106,7 +106,7 @@ class Table:
     def where(self, **key: object) -> list[Row]:
         return [row for row in self.rows if all(str(row.get(k)) == str(v) for k, v in key.items())]
 
-    def ensure(self, run: Callable[[], Row], **key: object) -> Row:
+    def ensure(self, run: Callable[[], Row], /, **key: object) -> Row:
         if not self.where(**key):
             self.rows.append({**key, **run()})
             print(self.rows[-1], flush=True)

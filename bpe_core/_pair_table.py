@@ -6,7 +6,7 @@ A key is left << 32 | right, so keys sort as Hugging Face breaks ties between pa
 import numpy as np
 
 from bpe_core._kernel import Array, inlined, kernel
-from bpe_core._machine import mix
+from bpe_core._machine import mix, prefetch
 
 KEY = 0
 EMPTY = -1
@@ -20,10 +20,20 @@ def pair_key(left: int, right: int) -> int:
 
 
 @inlined
+def _home(table: Array, key: int) -> int:
+    """The size varies the order of the rows: copying a table would otherwise build long runs."""
+    return mix(key + len(table), _SALT) & len(table) - 1
+
+
+@inlined
+def prefetch_pair(table: Array, key: int) -> None:
+    prefetch(table, _home(table, key) * table.shape[1])
+
+
+@inlined
 def find_pair(table: Array, key: int) -> int:
     """The row of `key`, or the empty row where it belongs."""
-    mask = len(table) - 1
-    row = mix(key + len(table), _SALT) & mask  # the size varies the order, which copying needs
+    row, mask = _home(table, key), len(table) - 1
     while table[np.uint64(row), KEY] != key and table[np.uint64(row), KEY] != EMPTY:
         row = row + 1 & mask
     return row

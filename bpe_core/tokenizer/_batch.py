@@ -1,10 +1,24 @@
 """The result of encoding many texts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, overload
 
-from bpe_core._kernel import Array
+import numpy as np
+
+from bpe_core._kernel import Array, grown
+
+
+def joined(chunks: Iterable[tuple[Array, Array]], expected_ids: int) -> tuple[Array, Array]:
+    """Copy each chunk as it comes, so that its memory is reused: fresh pages cost more than copies."""
+    ids, ends, used = np.empty(expected_ids, np.int32), [np.zeros(1, np.int64)], 0
+    for own_ids, offsets in chunks:
+        ids = grown(ids, used + len(own_ids), used)
+        ids[used : used + len(own_ids)] = own_ids
+        ends.append(offsets[1:] + used)
+        used += len(own_ids)
+    ids.resize(used, refcheck=False)
+    return ids, np.concatenate(ends)
 
 
 class EncodedBatch(Sequence[list[int]]):

@@ -7,7 +7,7 @@ import numpy as np
 from bpe_core._errors import BpeError
 from bpe_core._kernel import Array, inlined, kernel
 from bpe_core._pair_table import EMPTY, KEY, find_pair, pair_key, pair_table
-from bpe_core._rules import Rule, merge_word, rule_table
+from bpe_core._rules import SHORT_WORD, Rule, merge_short, merge_word, rule_table, tabulate_actions
 from bpe_core.split._byte_level import STAND_INS
 from bpe_core.split._normalizers import Spec
 from bpe_core.split._unicode import decode_at
@@ -22,6 +22,7 @@ BYTES_IN_UTF8 = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
 class Model(NamedTuple):
     rules: Array
     byte_ids: Array  # a word whose bytes all have an id here needs no other look-up
+    byte_actions: Array  # what the rules do with each pair of those bytes
     symbols: Array  # (affixes, code point) to id
     fallback_ids: Array  # of the <0xHH> tokens
     prefix: Array
@@ -68,8 +69,11 @@ def build_model(model: Spec, rules: list[Rule], byte_level: bool) -> Model:
     unk = model.get("unk_token")
     if unk is not None and unk not in vocab and not complete:
         raise BpeError(f"the unk token {unk!r} is not in the vocabulary")
+    table, byte_actions = rule_table(rules), np.empty((256, 256), np.int64)
+    tabulate_actions(table, byte_ids, byte_actions)
     return Model(
-        rules=rule_table(rules),
+        rules=table,
+        byte_actions=byte_actions,
         byte_ids=byte_ids,
         symbols=pair_table(np.array(_symbol_rows(vocab, prefix, suffix), np.int64).reshape(-1, 2)),
         fallback_ids=np.array(
@@ -145,4 +149,8 @@ def encode_word(model: Model, data: Array, start: int, end: int, out: Array, scr
         signs |= out[index]
     if not model.complete and signs < 0:
         size = _spell_symbols(model, data, start, end, out)
+    elif size <= SHORT_WORD:
+        for index in range(size - 1):
+            scratch[index] = model.byte_actions[data[start + index], data[start + index + 1]]
+        return merge_short(model.rules, out[:size], scratch)
     return merge_word(model.rules, out[:size], scratch)

@@ -20,7 +20,7 @@ from bpe_core.split._normalizers import Spec, flattened
 from bpe_core.split._patterns import WHOLE
 from bpe_core.split._pieces import as_pieces
 from bpe_core.split._splitter import Splitter, split_spec
-from bpe_core.tokenizer._batch import EncodedBatch
+from bpe_core.tokenizer._batch import EncodedBatch, joined
 from bpe_core.tokenizer._canonical import MAX_ID, canonical
 from bpe_core.tokenizer._components import roles_among
 from bpe_core.tokenizer._decoders import BYTE_TOKEN, decoder_steps
@@ -141,16 +141,14 @@ class Tokenizer:
             raise TypeError("encode_batch takes many texts; use encode for one")
 
         def encode(chunk: tuple[Any, int]) -> tuple[Array, Array]:
-            ids, offsets = self._encode_chunk(*chunk, match_special)
-            return ids.copy(), np.diff(offsets)  # the copy frees a buffer of four times the size
+            return self._encode_chunk(*chunk, match_special)
 
         chunks = list(_chunks(texts if is_arrow(texts) else list(texts)))
         threads = min(threads or usable_cores(), len(chunks))
         done = (
-            map_ahead(encode, chunks, threads, len(chunks)) if threads > 1 else map(encode, chunks)
+            map_ahead(encode, chunks, threads, 4 * threads) if threads > 1 else map(encode, chunks)
         )
-        ids, sizes = zip((np.empty(0, np.int32), np.empty(0, np.int64)), *done, strict=True)
-        return np.concatenate(ids), offsets_of(np.concatenate(sizes))
+        return joined(done, len(chunks) * _CHUNK_CHARACTERS // 2)
 
     @cached_property
     def _tokens(self) -> dict[int, str]:
