@@ -4,6 +4,7 @@ CORPUS is the output of make_c4_like.py. An interrupted run resumes from RESULTS
 """
 
 import argparse
+import json
 import statistics
 import sys
 import tempfile
@@ -36,6 +37,8 @@ def _peer(name: str, size: int, files: list[Path], limit: float = 1e9) -> Row:
         row = measure(
             [sys.executable, "-m", "benchmarks.trainers", name, size, output, *files], limit=limit
         )
+        if (record := Path(output, "run.json")).exists():
+            row["count_seconds"] = json.loads(record.read_bytes())["seconds"]["count"]
         has_result = Path(output, "tokenizer.json").exists()
         return row | ({"merges": merges_digest(Path(output))} if has_result else {})
 
@@ -66,12 +69,14 @@ class Benchmark:
         self.ours(name, files, runs=self._runs if name == "text" else 1)
         for peer in ("in-process", "gigatoken", "gigabpe"):
             self.peer(name, peer, files)
+        if name == "text":
+            self.ours("text sequential", files, "--mode", "sequential")
+            self.peer(name, "one-thread", files)
 
     def shards(self, files: list[Path]) -> None:
         whole = self.ours("gzip", files, runs=self._runs)
         self.ours("gzip cl100k", files, "--split", "cl100k")
         self.ours("gzip rounds", files, "--driver-symbols", int(whole["peak_driver_symbols"]) // 10)
-        self.ours("gzip sequential", files, "--mode", "sequential")
         self.ours("gzip tenth", files, "--num-docs", 100_000)
         self.ours("gzip 128k", files, "--vocab-size", 128_000)
         self.ours("gzip sweep", files, "--vocab-size", 16_000, 32_000, 64_000, 128_000)
@@ -95,13 +100,14 @@ class Benchmark:
                 ratio = median(above) / median(below)
                 verdict = "met" if ratio >= target else "MISSED"
                 print(f"{above} / {below}: {ratio:.2f} (at least {target:.2f}: {verdict})")
+        for one, two in (("text sequential", "text"), ("text one-thread", "text in-process")):
+            if self.table.where(case=one):
+                ratio = median(one, "count_seconds") / median(two, "count_seconds")
+                print(f"counting, {one} / {two}: {ratio:.2f} (at least 1.80)")
         for corpus in ("gzip", *_HARD):
             cases = (
                 corpus,
-                *(
-                    f"{corpus} {way}"
-                    for way in ("rounds", "sequential", "in-process", "tokenizers")
-                ),
+                *(f"{corpus} {way}" for way in ("rounds", "in-process", "tokenizers")),
             )
             digests = {
                 case: row["merges"]

@@ -20,10 +20,10 @@ def read_texts(files: list[str]) -> Iterator[str]:
 
 def main() -> None:
     name, size, output, *files = sys.argv[1:]
-    if name == "in-process":
+    if name in ("in-process", "one-thread"):
         from bpe_core import documents, train
 
-        train(documents(files), int(size)).save(output)
+        train(documents(files), int(size), threads=1 if name == "one-thread" else None).save(output)
     elif name == "tokenizers":
         from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
@@ -40,9 +40,9 @@ def main() -> None:
 
         is_json = files[0].endswith(".gz")
         source = (
-            gigatoken.JsonlFileSource(files)
+            gigatoken.JsonlFileSource([*files])
             if is_json
-            else gigatoken.TextFileSource(files, separator="\n")
+            else gigatoken.TextFileSource([*files], separator="\n")
         )
         gigatoken.train_bpe(source, int(size), [])
     elif name == "gigabpe":

@@ -17,7 +17,9 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-_njit: Any = numba.njit  # its type hints lack the options used here
+# Numba's type hints lack the options used here.
+_njit: Any = numba.njit
+_config: Any = numba.config
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,15 +40,15 @@ def _fingerprint(module_name: str) -> str:
 
 def _compile(function: Function, **options: bool) -> Function:
     # Numba's cache misses a change in a helper's file, so the folder's name covers those too.
-    configured = numba.config.CACHE_DIR
+    configured = _config.CACHE_DIR
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(configured or user_cache, "spark-bpe", _fingerprint(function.__module__))
-    numba.config.CACHE_DIR = str(folder)
+    _config.CACHE_DIR = str(folder)
     try:
         jit = _njit(cache=True, nogil=True, no_cfunc_wrapper=True, **options)
         return cast(Function, jit(function))
     finally:
-        numba.config.CACHE_DIR = configured
+        _config.CACHE_DIR = configured
 
 
 def kernel(function: Function) -> Function:

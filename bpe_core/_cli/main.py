@@ -1,5 +1,6 @@
 """The entry point: run a command, and turn whatever stops it into one line and an exit status."""
 
+import gc
 import logging
 import os
 import signal
@@ -49,4 +50,5 @@ def main(command: str | None = None) -> NoReturn:
             raise
         print("interrupted", file=sys.stderr)
         status = 128 + signals[0]
+    gc.freeze()  # collecting the libraries' objects would only delay the exit
     sys.exit(status)

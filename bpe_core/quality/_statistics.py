@@ -22,10 +22,14 @@ from bpe_core.tokenizer._model import affixes_of
 from bpe_core.tokenizer._tokenizer import Tokenizer
 from bpe_core.training._words import Words
 
-DOCUMENT_COLUMNS = (
-    "digest long, characters long, is_empty long, replacement_share double, "
-    "control_share double, has_special_token long"
-)
+DOCUMENT_COLUMNS = {
+    "digest": "long",
+    "characters": "int",
+    "is_empty": "int",
+    "replacement_share": "double",
+    "control_share": "double",
+    "has_special_token": "int",
+}
 _CHARACTERS, _EMPTY, _REPLACEMENTS, _CONTROLS, _BLANK_LINE = range(5)
 _ROWS_PER_BLOCK = 1 << 16
 _SAMPLED_WORDS = 500_000
@@ -82,14 +86,13 @@ def _document_rows(documents: pa.Array, specials: Literals | None, by_lines: boo
     return [column[found[_BLANK_LINE] == 0] for column in columns] if by_lines else columns
 
 
-def _joined(blocks: list[list[Array]]) -> pa.RecordBatch:
-    names = [column.split()[0] for column in DOCUMENT_COLUMNS.split(",")]
-    return pa.record_batch(list(map(np.concatenate, zip(*blocks, strict=True))), names)
+def _joined(blocks: list[list[Array]]) -> list[Array]:
+    return list(map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def document_statistics(
     special_tokens: Sequence[str], by_lines: bool, batches: Iterable[pa.Array], _: Tally
-) -> Iterator[pa.RecordBatch]:
+) -> Iterator[list[Array]]:
     """Yield blocks of `DOCUMENT_COLUMNS`. In plain text, blank lines are layout and have no row."""
     specials = Literals(special_tokens) if special_tokens else None
     held: list[list[Array]] = []

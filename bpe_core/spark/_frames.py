@@ -21,7 +21,8 @@ from bpe_core.counts._tables import word_table
 from bpe_core.spark._counts import ScannedCounts
 from bpe_core.spark._failures import explaining_failures, in_task
 from bpe_core.spark._rounds import learn_on_cluster
-from bpe_core.spark._scan import Scan, frame_of
+from bpe_core.spark._scan import Scan
+from bpe_core.spark._sql import frame_of
 from bpe_core.tokenizer._tokenizer import Tokenizer
 from bpe_core.training._counting import count_documents
 

@@ -4,7 +4,6 @@ Tasks read Arrow batches themselves and hand Spark blocks of arrays, since a row
 cost more than the counting. So they need nothing of Spark SQL, which takes seconds to start.
 """
 
-import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +11,6 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark import RDD, SparkContext, StorageLevel
-from pyspark.sql import DataFrame, SparkSession
 
 from bpe_core._errors import BpeError
 from bpe_core._progress import Report
@@ -101,15 +99,3 @@ class Scan:
     def release(self) -> None:
         while self._waves:
             self._waves.pop().unpersist()
-
-
-def _unpickle(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    return (pickle.loads(value.as_buffer()) for batch in batches for value in batch["content"])
-
-
-def frame_of(spark: SparkSession, batches: "RDD[pa.RecordBatch]", schema: str) -> DataFrame:
-    """Arrow batches as a DataFrame that the executors hold, with no Python object for a row."""
-    packed = spark.createDataFrame(
-        batches.map(lambda batch: (pickle.dumps(batch),)), "content binary"
-    )
-    return packed.mapInArrow(_unpickle, schema).localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)

@@ -1,10 +1,9 @@
 """The stages of a command: check the corpus, count or load words, and learn merges."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-
-from pyspark.sql import SparkSession
 
 from bpe_core._blueprint import Blueprint
 from bpe_core._errors import BpeError
@@ -20,8 +19,9 @@ from bpe_core.export._folder import OutputFolder
 from bpe_core.quality._gates import Gates
 from bpe_core.spark._counts import ClusterCounts, ScannedCounts, counts_of_tables, fetch
 from bpe_core.spark._rounds import learn_on_cluster
-from bpe_core.spark._scan import Scan, frame_of
+from bpe_core.spark._scan import Scan
 from bpe_core.spark._session import Cluster
+from bpe_core.spark._sql import frame_of_numbers, start_sql
 from bpe_core.training._counting import count_documents
 from bpe_core.training._learning import Learning, load_kernels
 from bpe_core.training._words import Words, in_blocks
@@ -57,16 +57,24 @@ class Stages:
             document_statistics, [] if settings.cut_special_tokens else specials, by_lines
         )
         with self.progress.stage("start", "Starting Spark"):
-            self.cluster.start()
-            gates.prepare()
+            if settings.suites:  # a mistake in them should show before a long scan
+                gates.prepare()
             scan = Scan(self.cluster.context)
-        with self.progress.stage("check", "Checking the corpus") as report:
+        with (
+            self.progress.stage("check", "Checking the corpus") as report,
+            ThreadPoolExecutor(1) as pool,
+        ):
+            # Both take seconds to start, which they can do while the tasks do.
+            prepared, session = (
+                pool.submit(gates.prepare),
+                pool.submit(start_sql, self.cluster.context, scan.cores),
+            )
             corpus = scan.read_files(work, listing, settings, report)
-            spark = SparkSession(self.cluster.context)
-            spark.conf.set("spark.sql.shuffle.partitions", len(scan.tallies))
-            rows = frame_of(spark, scan.results(), DOCUMENT_COLUMNS)
+            prepared.result()
+            gates.check_frame(
+                "corpus", frame_of_numbers(session.result(), scan.results(), DOCUMENT_COLUMNS)
+            )
             scan.release()
-            gates.check_frame("corpus", rows)
         gates.facts |= {"sources_key": listing.key, "documents": corpus.documents}
         return corpus
 
