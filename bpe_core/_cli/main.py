@@ -20,6 +20,7 @@ def _run(command: str | None, signals: list[int]) -> int:
     if not flags.get("verbose"):
         logging.disable()
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         getattr(import_module(f"bpe_core._cli.{_MODULES.get(name, name)}"), name)(flags)
         sys.stdout.flush()

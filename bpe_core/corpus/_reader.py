@@ -14,6 +14,7 @@ from bpe_core.corpus._records import (
     Flaw,
     Records,
     json_records,
+    refuse_lone_carriage_returns,
     refuse_wide_characters,
     text_records,
 )
@@ -38,11 +39,14 @@ def check_bad_records(records: list[BadRecord], allowed: int) -> None:
 
 def _line_records(part: Part, options: ReadOptions) -> Records:
     is_json = part.file.format == JSON_LINES
+    by_lines = is_json or options.document_unit == "line"
     lines, earlier_lines = 0, None
     try:
-        for block in read_blocks(part, options, is_json or options.document_unit == "line"):
+        for block in read_blocks(part, options, by_lines):
             if lines == part.start == 0:
                 refuse_wide_characters(block)
+                if by_lines and not options.keep_line_endings:
+                    refuse_lone_carriage_returns(block)
             count, records = (json_records if is_json else text_records)(block, options)
             for record in records:
                 if isinstance(record, Flaw):

@@ -46,6 +46,12 @@ def refuse_wide_characters(first_block: bytes) -> None:
         )
 
 
+def refuse_lone_carriage_returns(first_block: bytes) -> None:
+    """A block ends with a line, so one without LF is the whole file."""
+    if b"\n" not in first_block and first_block.count(b"\r") > 1:
+        raise UnreadableError("its lines end in CR alone; convert it with tr '\\r' '\\n'")
+
+
 def _decoded_lines(block: bytes, offsets: Array, options: ReadOptions) -> Iterator[str | Flaw]:
     for index, (start, end) in enumerate(pairwise(offsets.tolist())):
         try:

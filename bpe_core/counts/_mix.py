@@ -28,6 +28,7 @@ from bpe_core.training._words import Words, characters_of
 
 _WEIGHT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?|\d+/[1-9]\d*")
 _PART_BYTES = 96 << 20
+_WHOLE_TEXT_FILES = ReadOptions(document_unit="file")  # only its start tells a TSV's columns
 _LARGEST_TOTAL = 2.0**62
 
 
@@ -115,7 +116,7 @@ class Mix:
         return [
             TablePart(part, int(source.weight * self.scale))
             for source in self._sources
-            for part in cut_parts(whole_files(source.files), ReadOptions(), _PART_BYTES)
+            for part in cut_parts(whole_files(source.files), _WHOLE_TEXT_FILES, _PART_BYTES)
         ]
 
     def corpus(self) -> Corpus:

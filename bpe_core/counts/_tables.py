@@ -1,7 +1,6 @@
 """Read (word, count) tables: Parquet with those two columns, or lines of word, tab, count."""
 
 import os
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,7 +10,6 @@ import pyarrow as pa
 from bpe_core._errors import BpeError
 from bpe_core._kernel import Array
 from bpe_core._strings import buffers_of, is_utf8, string_array
-from bpe_core.corpus._blocks import lines_before
 from bpe_core.corpus._files import PARQUET, SourceFile
 from bpe_core.corpus._parquet import is_text_type, parquet_batches
 from bpe_core.corpus._parts import Part, ReadOptions
@@ -19,8 +17,8 @@ from bpe_core.corpus._reader import BadRecord, read_part
 from bpe_core.training._words import Words
 
 SCHEMA = pa.schema({"word": pa.string(), "count": pa.int64()})
-_ROW = r"(?s)^(?P<word>.+)\t *(?P<count>-?[0-9]{1,18}) *\n?$"
-_HEADER = re.compile(r'"?(word|token)"?\t"?(count|freq|frequency)"?\s*', re.IGNORECASE)
+_NAMES = {"word": ("word", "token"), "count": ("count", "freq", "frequency")}
+_CELLS = {"word": r"(?P<word>[^\t]+)", "count": r" *(?P<count>-?[0-9]{1,18})(?:\.0)? *"}
 # A spreadsheet saves the word " as """", and a word with a tab or a line end in quotes.
 _QUOTED = r'^"([^"]*""[^"]*)+"$|^"[^"]*\pL[^"]*"$'
 
@@ -73,17 +71,30 @@ def _tsv_lines(part: Part) -> Iterator[pa.Array]:
         raise BpeError(f"{part.file}:{bad[0].line}: not valid UTF-8; save it as that") from None
 
 
+def _header(line: str) -> list[str] | None:
+    """The columns that a first line names, if both of ours are among them."""
+    cells = [cell.strip(' "').lower() for cell in line.rstrip().split("\t")]
+    columns = [next((k for k, names in _NAMES.items() if cell in names), "other") for cell in cells]
+    return columns if columns.count("word") == columns.count("count") == 1 else None
+
+
 def _tsv_words(part: Part, least: int) -> Iterator[Words]:
     import pyarrow.compute as pc
 
-    row = lines_before(part)
+    row, columns = 0, ["word", "count"]
     for lines in _tsv_lines(part):
-        if row == 0 and _HEADER.fullmatch(lines[0].as_py()):
-            lines, row = lines[1:], 1
-        fields = pc.extract_regex(lines, _ROW)
-        words, digits = fields.flatten()
+        if row == 0 and (header := _header(lines[0].as_py())):
+            lines, row, columns = lines[1:], 1, header
+        pattern = "\t".join(_CELLS.get(column, "[^\t]*") for column in columns)
+        fields = pc.extract_regex(pc.utf8_rtrim(lines, "\n"), f"^{pattern}\t*$")
+        words, digits = (pc.struct_field(fields, name) for name in SCHEMA.names)
         is_row, is_blank = np.asarray(fields.is_valid()), np.asarray(pc.utf8_is_space(lines))
-        _refuse(part, row, ~is_row & ~is_blank, "expected a word, a tab and a whole number")
+        if (wrong := ~is_row & ~is_blank).any():
+            found = lines[int(wrong.argmax())].as_py().rstrip("\n")[:60]
+            layout = "<TAB>".join(columns)
+            _refuse(
+                part, row, wrong, f"expected {layout}, with a count in plain digits, not {found!r}"
+            )
         quoted = pc.match_substring_regex(words, _QUOTED).fill_null(False)
         _refuse(
             part, row, np.asarray(quoted), "a word seems quoted; save no quotes, or use Parquet"

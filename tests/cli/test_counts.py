@@ -70,7 +70,11 @@ def test_own_tables(cli, tmp_path, name):
     del words['""""'], words['"""']
     texts = [" ".join(words.elements())]
     if name.endswith(".tsv"):
-        lines = ["\ufeffword\tcount", *(f"{word}\t{count}" for word, count in words.items()), ""]
+        lines = [
+            "\ufeffCount\tid\tword",
+            *(f"{count}\t7\t{word}" for word, count in words.items()),
+            "",
+        ]
         (tmp_path / name).write_text("\r\n".join(lines) + "\r\n")
     else:
         pq.write_table(
@@ -118,8 +122,9 @@ def test_counts_above_32_bits(cli, tmp_path, budget):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"a\t1\nb,2\n", "t.tsv:2: expected a word, a tab"),
-        (b"a\t1\nb\t1.5\n", "t.tsv:2: expected a word, a tab"),
+        (b"a\t1\nb,2\n", "t.tsv:2: expected word<TAB>count"),
+        (b"a\t1\nb\t1.5\n", "t.tsv:2: expected word<TAB>count"),
+        (b"a\t5\t3\n", "t.tsv:1: expected word<TAB>count"),
         (b"a\t1\n\nb\t0\n", "t.tsv:3: a count must be 1 or more"),
         (b"a\t1\ncaf\xe9\t2\n", "t.tsv:2: not valid UTF-8"),
         (b'"the"\t1\n', "t.tsv:1: a word seems quoted"),

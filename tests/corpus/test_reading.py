@@ -88,6 +88,7 @@ GOOD = b'{"text": "fine"}\n'
 MANY = json_lines(prose())
 BROKEN = {
     "latin.txt": (b"ok\ncaf\xe9\n", ":2: not valid UTF-8.*--encoding"),
+    "mac.txt": (b"one\rtwo\r", ":1: its lines end in CR alone"),
     "wide.txt": ("some text".encode("utf-16-le"), ":1: .*--encoding"),
     "latin.jsonl": (GOOD + b'{"text": "caf\xe9"}\n', ":2: not valid UTF-8.*--encoding"),
     "cut.json.gz": (gzip.compress(MANY)[:-900], r":\d+: truncated or corrupt gzip"),
