@@ -8,18 +8,21 @@ export PATH := $(CURDIR)/.tools/java/bin:$(PATH)
 export SPARK_LOCAL_IP ?= 127.0.0.1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export GX_ANALYTICS_ENABLED := false
+# Every Spark worker and Airflow task is a new Python, which should not parse the libraries again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint quality cluster-start cluster-stop airflow benchmark scaling setup java
 
 demo: $(UV) java
 	@$(SYNC) --no-dev
+	@echo "The first run on a machine also compiles the kernels, in about a minute."
 	SPARK_CONF_DIR=conf $(RUN) spark-submit jobs/train_bpe.py --output out/demo --overwrite \
 		--input "$$($(RUN) python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')/*.py" \
 		--document-unit file --holdout 10 --vocab-size 16000 --special-tokens '<pad>' '<bos>' '<eos>'
 	$(RUN) spark-bpe encode --tokenizer out/demo --format tokens 'def greet(name): return f"Hello, {name}!"'
 
 test: setup
-	$(RUN) pytest $(ARGS)
+	$(RUN) pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: setup
 	$(RUN) ruff check .

@@ -54,6 +54,7 @@ def _defaults(master: str) -> dict[str, str]:
     defaults = dict(line.split(None, 1) for line in lines if line.strip() and line[0] != "#")
     if _ON_THIS_MACHINE.fullmatch(master):
         defaults |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
+        defaults["spark.executor.extraJavaOptions"] = _JAVA_OPTIONS
     return defaults
 
 

@@ -92,14 +92,8 @@ class Job:
 
 
 def submit(cluster):
-    return [
-        "spark-submit",
-        "--master",
-        cluster.url,
-        ROOT / "jobs/train_bpe.py",
-        "--mode",
-        "distributed",
-    ]
+    job = ROOT / "jobs/train_bpe.py"
+    return ["spark-submit", "--master", cluster.url, job, "--mode", "distributed"]
 
 
 def test_a_worker_dies_while_counting_and_another_in_the_rounds(
@@ -130,13 +124,14 @@ def test_a_worker_dies_while_counting_and_another_in_the_rounds(
 
 def test_the_driver_dies_at_several_points(cluster, source, undisturbed, tmp_path):
     cluster.start_workers()
+    local = ["spark-bpe", "train"]
     moments = [
-        lambda job: job.wait_for(lambda: "Counting words" in job.log),
-        lambda job: job.wait_for(lambda: any(job.work.glob("counts-*"))),
-        Job.wait_for_a_round,
+        (local, lambda job: job.wait_for(lambda: "Counting words" in job.log)),
+        (local, lambda job: job.wait_for(lambda: any(job.work.glob("counts-*")))),
+        (submit(cluster), Job.wait_for_a_round),
     ]
-    for wait in moments:
-        wait(job := Job(tmp_path, submit(cluster), source))
+    for start, wait in moments:
+        wait(job := Job(tmp_path, start, source))
         kill(job.process)
         assert not job.output.exists()
     job = Job(tmp_path, submit(cluster), source)
@@ -145,17 +140,8 @@ def test_the_driver_dies_at_several_points(cluster, source, undisturbed, tmp_pat
 
 
 def test_bad_input_on_the_cluster_takes_one_line(cluster, source, process, tmp_path):
-    done = process(
-        "spark-bpe",
-        "train",
-        "--master",
-        cluster.url,
-        "--input",
-        source / "0.jsonl",
-        "--output",
-        tmp_path,
-        status=1,
-    )
+    command = "spark-bpe", "train", "--master", cluster.url
+    done = process(*command, "--input", source / "0.jsonl", "--output", tmp_path, status=1)
     assert f"0.jsonl:{len(prose()) + 1}: broken JSON" in done.stderr.splitlines()[-1]
     assert "Traceback" not in done.stderr
     assert "at org.apache" not in done.stderr
