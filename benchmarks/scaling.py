@@ -20,7 +20,7 @@ from benchmarks.scaling_report import MODES, write_report
 from scripts.cluster import LocalCluster, free_port
 
 _VOCAB_SIZE = 32_000
-_VOCAB_SIZES = (8000, 32_000, 128_000, 256_000)
+_VOCAB_SIZES = (8000, 32_000, 256_000)
 _GROWTH = 4
 _FEWEST_SIZES = 3
 
