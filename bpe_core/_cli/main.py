@@ -24,6 +24,9 @@ def _run(command: str | None, signals: list[int]) -> int:
     try:
         getattr(import_module(f"bpe_core._cli.{_MODULES.get(name, name)}"), name)(flags)
         sys.stdout.flush()
+    except SystemExit as error:  # its status may be 0, which would pass a gate that never ran
+        print(f"error: a library ended the command early ({error!r})", file=sys.stderr)
+        return 1
     except (BpeError, OSError) as error:
         if signals:
             raise

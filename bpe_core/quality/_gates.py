@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping
 from importlib.util import find_spec
@@ -28,6 +29,8 @@ class Outcome(NamedTuple):
 
 def _great_expectations() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    # It imports Spark Connect, which ends the process if the main module has no file.
+    vars(sys.modules["__main__"]).setdefault("__file__", None)
     import great_expectations
 
     return great_expectations

@@ -1,10 +1,12 @@
 """Good data passes, and damaged data fails for the right reasons."""
 
 import json
+import sys
 
 import pytest
 
 from bpe_core import train
+from bpe_core.quality._gates import Gates
 
 from support import SHARED, needs_shared, prose, write_jsonl
 
@@ -132,3 +134,15 @@ def test_damaged_tokenizers(cli, corpus, trained, tmp_path):
         "bytes without a token",
         "merges with a missing part",
     }
+
+
+def test_checks_run_where_the_main_module_has_no_file(process, trained, tmp_path):
+    code = "from bpe_core._cli.main import main; main('check')"
+    process(sys.executable, "-c", code, "--tokenizer", trained, "--output", tmp_path / "report")
+    assert any(check["success"] for check in checks(tmp_path / "report").values())
+
+
+def test_a_library_that_exits_does_not_pass_the_gate(cli, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(Gates, "prepare", lambda _: sys.exit(0))
+    done = cli("check", "--tokenizer", trained, "--output", tmp_path / "report", status=1)
+    assert "ended the command early" in done.error
