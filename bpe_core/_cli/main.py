@@ -10,12 +10,14 @@ from typing import NoReturn
 
 from bpe_core._cli.options import parse
 from bpe_core._errors import BpeError, describe
+from bpe_core.spark._interpreter import hasten_imports
 
 _MODULES = {"encode": "codec", "decode": "codec", "count": "train"}
 _PIPED = ("encode", "decode", "compare")
 
 
 def _run(command: str | None, signals: list[int]) -> int:
+    hasten_imports()
     name, flags = parse(command, sys.argv[1:])
     if not flags.get("verbose"):
         logging.disable()

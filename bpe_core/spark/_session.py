@@ -6,7 +6,8 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -83,15 +84,22 @@ def _launch(properties: Mapping[str, str], verbose: bool) -> Any:
     return gateway
 
 
-def _choose_python(conf: SparkConf) -> None:
+def _choose_python(conf: SparkConf, master: str) -> None:
     """Executors default to the driver's own Python, which is sure to have the package."""
     named = conf.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
     os.environ["PYSPARK_PYTHON"] = named or sys.executable
+    if _ON_THIS_MACHINE.fullmatch(master) and not conf.get("spark.submit.pyFiles"):
+        conf.setIfMissing("spark.python.daemon.module", "bpe_core.spark._interpreter")
 
 
 @contextmanager
 def _session(
-    name: str, mode: str | None, master: str | None, properties: Mapping[str, str], verbose: bool
+    name: str,
+    mode: str | None,
+    master: str | None,
+    properties: Mapping[str, str],
+    verbose: bool,
+    on_configured: Callable[[], None] = lambda: None,
 ) -> Iterator[SparkContext]:
     gateway = _launch(properties, verbose)
     try:
@@ -99,7 +107,8 @@ def _session(
         master = choose_master(mode, master, conf.get("spark.master"))
         for key, value in _defaults(master).items():
             conf.setIfMissing(key, value)
-        _choose_python(conf)
+        _choose_python(conf, master)
+        on_configured()
         context = SparkContext(master, f"spark-bpe {name}", conf=conf)
         try:
             yield context
@@ -124,7 +133,10 @@ class Cluster:
             folder = Path(settings.tmp_dir).expanduser()
             folder.mkdir(parents=True, exist_ok=True)
             properties = {"spark.local.dir": str(folder.resolve()), **properties}
-        self._session = _session(name, settings.mode, settings.master, properties, verbose)
+        self._configured = threading.Event()
+        self._session = _session(
+            name, settings.mode, settings.master, properties, verbose, self._configured.set
+        )
         self._errors = explaining_failures(verbose)
         self._background = ThreadPoolExecutor(1)
         self._starting: Future[SparkContext] | None = None
@@ -147,7 +159,13 @@ class Cluster:
             self._background.shutdown()
 
     def start(self) -> "Future[SparkContext]":
-        self._starting = self._starting or self._background.submit(self._session.__enter__)
+        if not self._starting:
+            self._starting = self._background.submit(self._session.__enter__)
+            self._starting.add_done_callback(lambda _: self._configured.set())
+            if (
+                under_spark_submit()
+            ):  # the JVM is up, and the caller's imports would keep it waiting
+                self._configured.wait()
         return self._starting
 
     def stop(self) -> None:

@@ -9,7 +9,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,19 @@ class Words(NamedTuple):
     units: Array
     offsets: Array
     counts: Array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel with the narrowest integers that fit, which halves what the JVM has to carry."""
+        steps = np.diff(self.offsets, prepend=0)
+        return _widened, (self.units, _narrowed(steps), _narrowed(self.counts))
+
+
+def _narrowed(values: Array) -> Array:
+    return values.astype(np.min_scalar_type(values.view(np.uint64).max(initial=0)))
+
+
+def _widened(units: Array, steps: Array, counts: Array) -> Words:
+    return Words(units, np.cumsum(steps, dtype=np.int64), counts.astype(np.int64))
 
 
 def as_bytes(words: Words) -> Words:
