@@ -128,23 +128,27 @@ def lines_before(part: Part) -> int:
 
 @kernel
 def _find_lines(data: Array, offsets: Array) -> int:
-    count = position = 0
+    """Return the number of lines. Their ends go to `offsets`, unless that has a single place."""
+    count, position, last = 0, 0, len(offsets) - 1
     while position + WINDOW <= len(data):
         newlines = bytes_between(data, position, 0x0A, 0x0A) & (1 << _STEP) - 1
         while newlines:
             count += 1
-            offsets[count] = position + lowest_bit(newlines) + 1
+            offsets[min(count, last)] = position + lowest_bit(newlines) + 1
             newlines &= newlines - 1
         position += _STEP
     for index in range(position, len(data)):
         if data[index] == 0x0A or index == len(data) - 1:
             count += 1
-            offsets[count] = index + 1
+            offsets[min(count, last)] = index + 1
     return count
 
 
+def count_lines(block: bytes) -> int:
+    return _find_lines(byte_view(block), np.empty(1, np.int64))
+
+
 def line_offsets(block: bytes) -> Array:
-    data = byte_view(block)
-    offsets = np.empty(np.count_nonzero(data == 0x0A) + 2, np.int64)
-    offsets[0] = 0
-    return offsets[: _find_lines(data, offsets) + 1]
+    offsets = np.zeros(count_lines(block) + 1, np.int64)
+    _find_lines(byte_view(block), offsets)
+    return offsets

@@ -11,7 +11,7 @@ import pyarrow.json
 
 from bpe_core._kernel import Array
 from bpe_core._strings import buffers_of, is_utf8, string_array
-from bpe_core.corpus._blocks import UnreadableError, line_offsets
+from bpe_core.corpus._blocks import UnreadableError, count_lines, line_offsets
 from bpe_core.corpus._parts import ReadOptions
 
 _JSON_SPACE = " \t\r\n\ufeff"  # a byte-order mark too, which joined files have inside
@@ -107,8 +107,8 @@ def _parse_line(line: str, index: int, field: str) -> str | Flaw:
     return text
 
 
-def _parse_lines(block: bytes, offsets: Array, options: ReadOptions) -> Iterator[str | Flaw]:
-    for index, line in enumerate(_decoded_lines(block, offsets, options)):
+def _parse_lines(block: bytes, options: ReadOptions) -> Iterator[str | Flaw]:
+    for index, line in enumerate(_decoded_lines(block, line_offsets(block), options)):
         if isinstance(line, Flaw):
             yield line
         elif line.strip(_JSON_SPACE):
@@ -131,7 +131,6 @@ def _parse_block(block: bytes, lines: int, field: str) -> pa.Array | None:
 
 def json_records(block: bytes, options: ReadOptions) -> tuple[int, Records]:
     """Return the number of lines in a block of JSON Lines, and its documents."""
-    offsets = line_offsets(block)
-    lines = len(offsets) - 1
+    lines = count_lines(block)
     texts = _parse_block(block, lines, options.text_field)
-    return lines, in_runs(_parse_lines(block, offsets, options)) if texts is None else iter([texts])
+    return lines, in_runs(_parse_lines(block, options)) if texts is None else iter([texts])

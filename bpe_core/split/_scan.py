@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bpe_core._kernel import Array, inlined, kernel
-from bpe_core._machine import WINDOW, bytes_between, lowest_bit
+from bpe_core._machine import WINDOW, bytes_between, lowest_bit, prefetch
 from bpe_core.split._match import match_word
 from bpe_core.split._patterns import GPT2, O200K, QWEN, WHITESPACE, WHOLE
 from bpe_core.split._unicode import WHITE, class_at
@@ -26,6 +26,8 @@ from bpe_core.split._unicode import WHITE, class_at
 BATCH_WORDS = 384
 # Leaves room for a cut after the last byte, below the sign bit.
 _USABLE = WINDOW - 2
+# Look-ups in the word table distract the processor's own prefetcher from the text.
+_LOOK_AHEAD = 512
 
 
 class Spans(NamedTuple):
@@ -143,6 +145,7 @@ def scan_words(
     first = count
     while position < end and has_room(words, count):
         cuts, window = 0, position
+        prefetch(data, position + _LOOK_AHEAD)
         if scanner != WHOLE and window + WINDOW <= len(data) and data[window + 1] < 0x80:
             cuts = _window_cuts(scanner, data, window, end - window)
         if cuts == 0:

@@ -29,8 +29,8 @@ from bpe_core.tokenizer._framing import Framing
 from bpe_core.tokenizer._loading import locate, read_config, read_spec, reading
 from bpe_core.tokenizer._model import build_model, rules_of
 
-# One thread's work: long enough to dwarf the call, short enough to stay in the processor's cache.
-_CHUNK_CHARACTERS = 1 << 19
+# One thread's work: long enough to dwarf the call and the wait for the GIL.
+_CHUNK_CHARACTERS = 1 << 20
 
 
 def _chunks(texts: Any) -> Iterator[tuple[Any, int]]:
