@@ -124,14 +124,13 @@ def test_a_worker_dies_while_counting_and_another_in_the_rounds(
 
 def test_the_driver_dies_at_several_points(cluster, source, undisturbed, tmp_path):
     cluster.start_workers()
-    local = ["spark-bpe", "train"]
     moments = [
-        (local, lambda job: job.wait_for(lambda: "Counting words" in job.log)),
-        (local, lambda job: job.wait_for(lambda: any(job.work.glob("counts-*")))),
-        (submit(cluster), Job.wait_for_a_round),
+        lambda job: job.wait_for(lambda: "Counting words" in job.log),
+        lambda job: job.wait_for(lambda: any(job.work.glob("counts-*"))),
+        Job.wait_for_a_round,
     ]
-    for start, wait in moments:
-        wait(job := Job(tmp_path, start, source))
+    for wait in moments:
+        wait(job := Job(tmp_path, submit(cluster), source))
         kill(job.process)
         assert not job.output.exists()
     job = Job(tmp_path, submit(cluster), source)
