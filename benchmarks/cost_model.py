@@ -10,7 +10,7 @@ from bpe_core.corpus._parts import _LARGEST_TASK
 
 C4_BYTES = 800e9  # 365M documents of 2.2 kB
 EXECUTORS, CORES_EACH = 100, 4
-_BYTES_PER_WORD_BESIDES_ITS_TEXT = 16
+_BYTES_PER_WORD_BESIDES_ITS_TEXT = 5  # a length and a count, narrowed for the journey
 # On 28 MB of web text, a tenth of the hot places took 11 rounds and a hundredth 69.
 _ROUNDS_EXPONENT = math.log10(69 / 11)
 
@@ -59,7 +59,7 @@ def project(by_text: DataFrame, cluster_cores: int = 2) -> dict[str, object]:
         ("Symbols in them", f"{factor:.3g} × bytes^{exponent:.2f}", f"{symbols / 1e6:,.0f}M"),
         (
             "Shuffle",
-            f"{tasks} tasks × (symbols + 16 × words) of one task",
+            f"{tasks} tasks × (symbols + {_BYTES_PER_WORD_BESIDES_ITS_TEXT} × words) of one task",
             f"{shuffle / 1e9:.0f} GB",
         ),
         (

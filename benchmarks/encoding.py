@@ -22,6 +22,7 @@ from benchmarks.trainers import read_texts
 
 OURS, OLD, NEW = "spark-bpe", "tokenizers 0.23.3", "tokenizers 1.0.0"
 _RUNS = 3
+_CLOSE_RACE_RUNS = 7
 
 
 def _take(texts: Iterator[str], megabytes: int) -> list[str]:
@@ -96,7 +97,9 @@ def main() -> None:
     stream = read_texts([str(min(arguments.corpus.glob("gzip/*")))])
     with tempfile.TemporaryDirectory() as folder:
         benchmark, texts = Benchmark(table, Path(folder), _take(stream, 2)), _take(stream, 100)
-        benchmark.case("batch", texts, gpt2, [OURS, "gigatoken", NEW, "fastokens"])
+        benchmark.case(
+            "batch", texts, gpt2, [OURS, "gigatoken", NEW, "fastokens"], _CLOSE_RACE_RUNS
+        )
         benchmark.case("batch", texts, gpt2, ["tiktoken"], runs=1)
         benchmark.case("batch", texts[: len(texts) // 10], gpt2, [OLD], runs=1)
         lacking = _without_carriage_return(gpt2, Path(folder))

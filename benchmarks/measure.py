@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import signal
 import subprocess
 import tempfile
 import time
@@ -52,6 +53,8 @@ def measure(command: Sequence[object], others: Sequence[int] = (), limit: float 
         if not finished:
             for member in _family([process.pid]):
                 member.kill()
+        elif process.returncode == -signal.SIGKILL and limit < 1e9:  # for lack of memory
+            finished = False
         elif process.returncode:
             log.seek(0)
             raise SystemExit(f"{command} failed:\n{log.read()[-3000:]}")

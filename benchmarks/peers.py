@@ -48,41 +48,52 @@ class Benchmark:
         self.table, self._runs = table, runs
 
     def ours(
-        self, case: str, files: list[Path], *flags: object, job: str = "train_bpe", runs: int = 1
+        self, case: str, files: list[Path], *flags: object, job: str = "train_bpe", run: int = 0
     ) -> Row:
-        def run() -> Row:
+        def timed() -> Row:
             preload(files)
             return submit(job, ["--input", *files, *flags])
 
-        return [self.table.ensure(run, case=case, run=number) for number in range(runs)][-1]
+        return self.table.ensure(timed, case=case, run=run)
 
     def peer(
-        self, corpus: str, name: str, files: list[Path], size: int = 32_000, limit: float = 1e9
+        self,
+        corpus: str,
+        name: str,
+        files: list[Path],
+        size: int = 32_000,
+        limit: float = 1e9,
+        run: int = 0,
     ) -> None:
-        def run() -> Row:
+        def timed() -> Row:
             preload(files)
             return _peer(name, size, files, limit)
 
-        self.table.ensure(run, case=f"{corpus} {name}", run=0)
+        self.table.ensure(timed, case=f"{corpus} {name}", run=run)
 
     def plain_text(self, name: str, files: list[Path]) -> None:
-        self.ours(name, files, runs=self._runs if name == "text" else 1)
-        for peer in ("in-process", "gigatoken", "gigabpe"):
-            self.peer(name, peer, files)
-        if name == "text":
-            self.ours("text sequential", files, "--mode", "sequential")
-            self.peer(name, "one-thread", files)
+        """Rivals take turns, so that a slow spell of the machine falls on all of them."""
+        for run in range(self._runs if name == "text" else 1):
+            self.ours(name, files, run=run)
+            for peer in ("in-process", "gigatoken", *["gigabpe"] * (run == 0)):
+                self.peer(name, peer, files, run=run)
+            if name == "text":
+                self.ours("text sequential", files, "--mode", "sequential", run=run)
+                self.peer(name, "one-thread", files, run=run)
 
     def shards(self, files: list[Path]) -> None:
-        whole = self.ours("gzip", files, runs=self._runs)
-        self.ours("gzip cl100k", files, "--split", "cl100k")
+        for run in range(self._runs):
+            whole = self.ours("gzip", files, run=run)
+            self.peer("gzip", "gigatoken", files, run=run)
+            self.ours("gzip cl100k", files, "--split", "cl100k", run=run)
+            if run == 0:
+                self.peer("gzip", "rustbpe", files)
+                self.peer("gzip", "tokenizers", files)
         self.ours("gzip rounds", files, "--driver-symbols", int(whole["peak_driver_symbols"]) // 10)
         self.ours("gzip tenth", files, "--num-docs", 100_000)
         self.ours("gzip 128k", files, "--vocab-size", 128_000)
         self.ours("gzip sweep", files, "--vocab-size", 16_000, 32_000, 64_000, 128_000)
         self.ours("gzip check", files, job="check_quality")
-        for peer in ("gigatoken", "rustbpe", "tokenizers"):
-            self.peer("gzip", peer, files)
 
     def hard(self, folder: Path, limit: float) -> None:
         for name, (size, budget) in _HARD.items():
@@ -127,9 +138,9 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=Path("out/training.csv"))
     parser.add_argument("--only", nargs="+", choices=["gzip", "text", "real", "hard"])
     parser.add_argument("--real", nargs="+", type=Path, default=[], help="folders of real *.txt")
-    parser.add_argument("--runs", type=int, default=3, help="of the two main cases")
+    parser.add_argument("--runs", type=int, default=3, help="of the main cases")
     parser.add_argument(
-        "--limit", type=float, default=600, help="seconds for a peer on a hard corpus"
+        "--limit", type=float, default=1800, help="seconds for a peer on a hard corpus"
     )
     arguments = parser.parse_args()
     benchmark, corpus = (
