@@ -113,8 +113,8 @@ def main() -> None:
             "spaces": " " * 10**7,
             "punctuation": "-" * 10**7,
         }.items():
-            benchmark.case(f"1 MB of {name}", [run[: 10**6]], gpt2, [OURS, OLD], runs=1)
-            benchmark.case(f"10 MB of {name}", [run[: 10**7]], gpt2, [OURS], runs=1)
+            benchmark.case(f"1 MB of {name}", [run[: 10**6]], gpt2, [OURS, OLD])
+            benchmark.case(f"10 MB of {name}", [run[: 10**7]], gpt2, [OURS])
         benchmark.start_up(gpt2)
     for case, name in dict.fromkeys((row["case"], row["encoder"]) for row in table.rows):
         rows = table.where(case=case, encoder=name)

@@ -13,8 +13,11 @@ def joined(chunks: Iterable[tuple[Array, Array]], expected_ids: int) -> tuple[Ar
     """Copy each chunk as it comes, so that its memory is reused: fresh pages cost more than copies."""
     ids, ends, used = np.empty(expected_ids, np.int32), [np.zeros(1, np.int64)], 0
     for own_ids, offsets in chunks:
-        ids = grown(ids, used + len(own_ids), used)
-        ids[used : used + len(own_ids)] = own_ids
+        if not used and len(own_ids) > len(ids):  # one long text needs no copy
+            ids = own_ids
+        else:
+            ids = grown(ids, used + len(own_ids), used)
+            ids[used : used + len(own_ids)] = own_ids
         ends.append(offsets[1:] + used)
         used += len(own_ids)
     ids.resize(used, refcheck=False)

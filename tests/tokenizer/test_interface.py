@@ -49,6 +49,12 @@ def test_long_runs(trained, theirs):
     assert Tokenizer.load(trained).encode_batch(runs) == ids_of(theirs, runs)
 
 
+@pytest.mark.parametrize("others", [[], [""], ["", "after it"]])
+def test_a_batch_that_starts_with_a_long_text(trained, others):
+    tokenizer, texts = Tokenizer.load(trained), ["\x01 " * 800_000, *others]
+    assert tokenizer.encode_batch(texts) == [tokenizer.encode(text) for text in texts]
+
+
 def test_special_tokens_in_untrusted_text(trained):
     ours = Tokenizer.load(trained)
     plain = ours.encode("a<eos>", split_special_tokens=True)
