@@ -162,9 +162,7 @@ class Cluster:
         if not self._starting:
             self._starting = self._background.submit(self._session.__enter__)
             self._starting.add_done_callback(lambda _: self._configured.set())
-            if (
-                under_spark_submit()
-            ):  # the JVM is up, and the caller's imports would keep it waiting
+            if under_spark_submit():  # the JVM is up, and would wait for the caller's imports
                 self._configured.wait()
         return self._starting
 
